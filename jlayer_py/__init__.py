@@ -1,0 +1,42 @@
+"""Write one unit as a plain class, wire units with relations, and get a compiled layer."""
+
+from jlayer_py.compiler.threads import set_num_threads
+from jlayer_py.engine.runner import interpreted
+from jlayer_py.errors import CompileError, InterpretedWarning, NotConnectedError
+from jlayer_py.layer.layer import Layer, nodes
+from jlayer_py.program import explain, layer_program
+from jlayer_py.relation.relation import Relation, full, neighbors, others, same
+from jlayer_py.storage.span import shuffled, synchronous
+from jlayer_py.storage.units import layer_unit
+from jlayer_py.unit.declare import layer_field, layer_method
+from jlayer_py.unit.types import Float32, Int8, Int16, Int32, LayerParam, Links, UInt8, Vector
+
+__all__ = [
+    "CompileError",
+    "Float32",
+    "Int8",
+    "Int16",
+    "Int32",
+    "InterpretedWarning",
+    "Layer",
+    "LayerParam",
+    "Links",
+    "NotConnectedError",
+    "Relation",
+    "UInt8",
+    "Vector",
+    "explain",
+    "full",
+    "interpreted",
+    "layer_field",
+    "layer_method",
+    "layer_program",
+    "layer_unit",
+    "neighbors",
+    "nodes",
+    "others",
+    "same",
+    "set_num_threads",
+    "shuffled",
+    "synchronous",
+]

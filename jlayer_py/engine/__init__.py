@@ -1,0 +1,1 @@
+"""Running a call: compiled where it can be, interpreted otherwise."""

@@ -1,0 +1,65 @@
+"""Gathering what each unit returned into one array."""
+
+import dataclasses
+import dis
+import itertools
+import numbers
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.storage.arithmetic import Live
+from jlayer_py.storage.views import ObjectsView
+from jlayer_py.unit.annotations import record_type
+from jlayer_py.unit.numbers import KINDS, WIDE, Number, widen
+
+
+def snapshot(value: Any) -> Any:
+    """A result as it is now, safe from what later units write."""
+    if isinstance(value, Live | np.ndarray):
+        return np.array(value)
+    if type(value) in (tuple, list) or isinstance(value, ObjectsView):
+        return (tuple if type(value) is tuple else list)(map(snapshot, value))
+    if dataclasses.is_dataclass(value) and hasattr(value, "_jl_store"):
+        return dataclasses.replace(value)  # type: ignore[type-var]
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise OverflowError(f"the result {value} does not fit 64 bits")
+    return value
+
+
+def gather(results: list[Any], shape: tuple[int, ...], function: Any) -> np.ndarray | None:
+    if not results:
+        return np.empty(shape) if _returns_a_value(function) else None
+    kinds = set(map(type, results))
+    if kinds == {type(None)}:
+        return None
+    if all(issubclass(kind, numbers.Real | np.bool_) for kind in kinds):
+        return widen(np.array(results)).reshape(shape)
+    if len(kinds) == 1 and (record := record_type(kinds.copy().pop(), {})):
+        rows = np.recarray(len(results), record.dtype)
+        for name, number in record.members:
+            members = [getattr(result, name) for result in results]
+            rows[name] = Number(WIDE[number.kind]).fit_array(members, f"{record.name}.{name}")
+        return rows.reshape(shape)
+    if kinds <= {tuple, list, np.ndarray} and (vectors := _vectors(results)) is not None:
+        if len({vector.shape for vector in vectors}) == 1:
+            return np.stack(vectors).reshape(*shape, *vectors[0].shape)
+        return np.concatenate([vector.ravel() for vector in vectors if vector.size] or [np.empty(0)])
+    return np.fromiter(results, object, len(results)).reshape(shape)
+
+
+def _vectors(results: list[Any]) -> list[np.ndarray] | None:
+    try:
+        vectors = [np.asarray(result) for result in results]
+    except ValueError:  # ragged within one result
+        return None
+    return list(map(widen, vectors)) if all(vector.dtype.kind in KINDS for vector in vectors) else None
+
+
+def _returns_a_value(function: Any) -> bool:
+    for before, step in itertools.pairwise(dis.get_instructions(function)):
+        if step.opname == "RETURN_CONST" and step.argval is not None:
+            return True
+        if step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None):
+            return True
+    return False

@@ -1,0 +1,130 @@
+"""Choosing the engine for each call, and remembering the choice."""
+
+import contextlib
+import functools
+import inspect
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from jlayer_py.compiler import MISS, Plan, plan_method, plan_program
+from jlayer_py.engine.interpret import interpret_method, interpret_program
+from jlayer_py.errors import CompileError, InterpretedWarning
+from jlayer_py.storage.span import Span
+from jlayer_py.unit.declare import Options
+from jlayer_py.unit.spec import Method
+
+_KEPT_PLANS = 32
+
+_forced = ContextVar("interpreted", default=os.environ.get("JLAYER_INTERPRET", "") not in ("", "0"))
+
+
+@contextlib.contextmanager
+def interpreted() -> Iterator[None]:
+    """Run every layer call in the block as plain Python, for debuggers and coverage tools.
+
+    Setting the environment variable `JLAYER_INTERPRET=1` does the same for a whole process.
+    """
+    token = _forced.set(True)
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+class Runner:
+    """One method or program, with a plan for each kind of call that it has seen."""
+
+    def __init__(
+        self, name: str, options: Options, plan: Callable[..., Plan], interpret: Callable[..., Any]
+    ) -> None:
+        self.name, self.options, self.plan, self.interpret = name, options, plan, interpret
+        self.launchers: list[Callable[..., Any]] = []
+        self.warned: set[str] = set()
+        #: The kind of span in the call that was planned last, and its plan.
+        self.latest: tuple[list[Any], Plan] | None = None
+
+    @classmethod
+    def of_method(cls, owner: str, method: Method) -> "Runner":
+        plan, interpret = (functools.partial(f, method) for f in (plan_method, interpret_method))
+        return cls(f"{owner}.{method.name}", method.options, plan, interpret)
+
+    @classmethod
+    def of_program(cls, name: str, function: Callable[..., Any], options: Options) -> "Runner":
+        plan, interpret = (functools.partial(f, function) for f in (plan_program, interpret_program))
+        return cls(name, options, plan, interpret)
+
+    def run(self, *values: Any) -> Any:
+        if _forced.get() or self.options.compile is False:
+            return self.interpret(*values)
+        for launch in self.launchers:
+            result = launch(*values)
+            if result is not MISS:
+                return result
+        plan = self.plan(*values)
+        self.latest = [value.key for value in values[:1] if isinstance(value, Span)], plan
+        launch = self._launcher(plan)
+        self.launchers = [launch, *self.launchers[:_KEPT_PLANS]]
+        result = launch(*values)
+        # A value that the plan relies on can change between planning and launching.
+        return self.interpret(*values) if result is MISS else result
+
+    def _launcher(self, plan: Plan) -> Callable[..., Any]:
+        if plan.reason is None:
+            return plan.launcher()
+        if self.options.compile or self.options.parallel:
+            raise CompileError(f"{self.name} cannot be compiled: {plan.reason}")
+        if plan.reason not in self.warned:
+            message = f"{self.name} runs interpreted: {plan.reason}\nPass compile=False to its decorator to ask for that."
+            warnings.warn(message, InterpretedWarning, stacklevel=_callers_level())
+            self.warned.add(plan.reason)
+        return plan.guarded(self.interpret)
+
+    def explain(self, *values: Any) -> str:
+        return self.report(self.plan(*values))
+
+    def report(self, plan: Plan) -> str:
+        if _forced.get() or self.options.compile is False:
+            cause = "interpreted() or JLAYER_INTERPRET" if _forced.get() else "compile=False"
+            return f"{self.name}\nengine: interpreted, as {cause} asks\nthreads: no"
+        if plan.reason is not None:
+            return f"{self.name}\nengine: interpreted, because {plan.reason}\nthreads: no"
+        return f"{self.name}\nengine: compiled\n{plan.describe()}"
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the first frame outside the library."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("jlayer_py"):
+        level, frame = level + 1, frame.f_back
+    return level
+
+
+class Binder:
+    """Turns the arguments of a call into one value for each parameter."""
+
+    def __init__(self, name: str, function: Callable[..., Any], skip: int) -> None:
+        self.name, self.function = name, function
+        self.parameters = list(inspect.signature(function).parameters.values())[skip:]
+        self.signature = inspect.Signature(self.parameters)
+        positional = all(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in self.parameters)
+        #: This many positional arguments, and no others, need no binding.
+        self.arity = len(self.parameters) if positional else -1
+        self.recipes: dict[tuple[Any, ...], Callable[..., tuple[Any, ...]]] = {}
+
+    def __call__(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+        key = len(args), *keywords
+        if key in self.recipes:
+            return self.recipes[key](args, keywords)
+        try:
+            bound = self.signature.bind(*args, **keywords)
+        except TypeError as error:
+            raise TypeError(f"{self.name}(): {error}") from None
+        bound.apply_defaults()
+        if all(p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in self.parameters):
+            rest = [(p.name, p.default) for p in self.parameters[len(args) :]]
+            self.recipes[key] = lambda args, keywords: (*args, *[keywords.get(*pair) for pair in rest])
+        return tuple(bound.arguments.values())

@@ -1,0 +1,1 @@
+"""The generated wrapper class, its field layers and selections."""

@@ -1,0 +1,127 @@
+"""Making a layer's store from a shape, a graph or existing units, and giving fields their starting values."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.compiler import plan_method
+from jlayer_py.engine.interpret import interpret_method
+from jlayer_py.engine.widening import widened
+from jlayer_py.relation.graphs import is_graph, labels_of
+from jlayer_py.storage.span import Span
+from jlayer_py.storage.store import Store
+from jlayer_py.storage.units import LoneStore, has_own_init, move
+from jlayer_py.unit.declare import Options
+from jlayer_py.unit.spec import Field, Method, UnitSpec
+
+# Below this many units, Python is done with the starting values before a compiler would be.
+_COMPILED_STARTS = 20_000
+
+
+def build(spec: UnitSpec, source: Any) -> Store:
+    if is_graph(source):
+        if not len(source):
+            raise ValueError("a layer needs at least one unit, but the graph has no nodes")
+        return _fresh(spec, (len(source),), labels_of(source))
+    if isinstance(source, np.ndarray) and source.dtype == object:
+        return _wrap(spec, source.shape, list(source.flat))
+    if isinstance(source, list | tuple) and source and not all(np.isscalar(n) for n in source):
+        return _wrap(spec, *_flatten(source))
+    return _fresh(spec, _shape(source), None)
+
+
+def _shape(source: Any) -> tuple[int, ...]:
+    sizes = (
+        tuple(source) if isinstance(source, list | tuple) or getattr(source, "ndim", 0) == 1 else (source,)
+    )
+    if not all(isinstance(n, int | np.integer) and not isinstance(n, bool) for n in sizes):
+        raise TypeError(
+            f"a layer is made from a shape of integers, a list of units or a graph, got {source!r}"
+        )
+    shape = tuple(map(operator.index, sizes))
+    if not shape or min(shape) < 1:
+        raise ValueError(f"a layer's shape needs one or more sizes, each at least 1, got {shape}")
+    return shape
+
+
+def _fresh(spec: UnitSpec, shape: tuple[int, ...], labels: list[Any] | None) -> Store:
+    store = Store(spec, shape, labels)
+    start_fields(store, [field for field in spec.fields.values() if not field.per])
+    if has_own_init(spec.cls):
+        interpret_method(Method("__init__", lambda unit: unit.__init__(), Options(), {}), Span(store, shape))
+    return store
+
+
+def _start(unit: Any, starts: Any) -> None:
+    for name, body in starts:
+        value = body(unit)
+        if value is not None:
+            setattr(unit, name, value)
+
+
+_START = Method("start", _start, Options(), {})
+
+
+def start_fields(store: Store, fields: Sequence[Field]) -> None:
+    """Run the bodies of `fields` on each unit, compiled if that is possible and worth it."""
+    starts = tuple((field.name, field.start) for field in fields if field.start)
+    if not starts:
+        return
+    span, had_units = Span(store, store.shape), bool(store.units)
+    if store.size >= _COMPILED_STARTS and (plan := plan_method(_START, span, starts)).reason is None:
+        plan.launcher()(span, starts)
+        return
+    interpret_method(_START, span, starts)
+    if not had_units and all(column.dtype != object for column in store.columns.values()):
+        store.units.clear()
+
+
+def _flatten(nested: Any) -> tuple[tuple[int, ...], list[Any]]:
+    shape: tuple[int, ...] = ()
+    items = [nested]
+    while any(isinstance(item, list | tuple | np.ndarray) for item in items):
+        lengths = {len(item) if isinstance(item, list | tuple | np.ndarray) else None for item in items}
+        if len(lengths) > 1:
+            raise ValueError(f"the list of units is ragged: at depth {len(shape)} its rows differ in length")
+        shape += (len(items[0]),)
+        items = [item for row in items for item in row]
+    return shape, items
+
+
+def _wrap(spec: UnitSpec, shape: tuple[int, ...], units: list[Any]) -> Store:
+    store = Store(spec, _shape(shape))
+    seen = set()
+    for index, unit in enumerate(units):
+        if type(unit) is not spec.cls:
+            got = type(unit).__name__
+            raise TypeError(
+                f"every unit must be a {spec.name}, but the one at {store.position(index)} is a {got}"
+            )
+        if not isinstance(unit._jl_store, LoneStore):
+            raise ValueError(f"the unit at {store.position(index)} is already in a layer")
+        if id(unit) in seen:
+            raise ValueError(
+                f"the unit at {store.position(index)} is listed twice; make a new one for each place"
+            )
+        seen.add(id(unit))
+    homes = [unit._jl_store for unit in units]
+    for name, column in store.columns.items():
+        if name in homes[0].columns:
+            column[:] = np.concatenate([home.columns[name] for home in homes])
+        else:
+            values = (home.cells.get(name, column[:1])[0] for home in homes)
+            column[:] = np.fromiter(values, column.dtype, len(homes))
+    store.units = dict(enumerate(units))
+    try:
+        for index, unit in store.units.items():
+            move(unit, store, index)
+        with widened([field.start for field in spec.fields.values()]):
+            for unit, home in zip(units, homes):
+                _start(unit, [(name, spec.fields[name].start) for name in home.waiting])
+    except BaseException:
+        for unit, home in zip(units, homes):
+            move(unit, home, 0)
+        raise
+    return store

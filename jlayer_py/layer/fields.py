@@ -1,0 +1,213 @@
+"""Field layers: one field of every unit, as a live array."""
+
+import operator
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.relation.graphs import find
+from jlayer_py.relation.pairs import End
+from jlayer_py.storage.span import FieldBase, Span
+from jlayer_py.unit.numbers import Number, Record, exact_array, widen
+from jlayer_py.unit.spec import Field, Form
+
+
+class FieldLayer(FieldBase):
+    """One field of every unit. It acts as an array: reading gives a snapshot, and writing is checked."""
+
+    __slots__ = ("_jl_field",)
+    _jl_field: Field
+
+    def __init__(self, span: Span, field: Field, path: str) -> None:
+        object.__setattr__(self, "_jl_span", span)
+        object.__setattr__(self, "_jl_field", field)
+        object.__setattr__(self, "_jl_path", path)
+
+    @property
+    def _label(self) -> str:
+        return f"{self._jl_span.store.spec.name}.{self._jl_path}"
+
+    @property
+    def _number(self) -> Number | None:
+        return dict(self._jl_field.columns())[self._jl_path]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        size = self._jl_field.size
+        return (*self._jl_span.shape, size) if size else self._jl_span.shape
+
+    def _stored(self) -> np.ndarray:
+        """The values as stored, in this shape: a view for a whole layer, a copy for a selection."""
+        span, size = self._jl_span, self._jl_field.size
+        column = span.store.columns[self._jl_path]
+        if span.order is not None:
+            column = (column.reshape(-1, size) if size else column)[span.order]
+        return column.reshape(self.shape)
+
+    def _put(self, key: Any, values: Any) -> None:
+        """Write checked values at `key`."""
+        span, size = self._jl_span, self._jl_field.size
+        if span.order is None:
+            self._stored()[key] = values
+            return
+        where = np.add.outer(span.order * size, np.arange(size)) if size else span.order
+        span.store.columns[self._jl_path][where.reshape(self.shape)[key]] = values
+
+    def _read(self) -> np.ndarray:
+        return widen(self._stored(), copy=True)
+
+    def __getitem__(self, key: Any) -> Any:
+        item = self._stored()[key]
+        if isinstance(item, np.generic) and (number := self._number):
+            return (number.enum or number.kind)(item.item())
+        return (
+            widen(item, copy=True)
+            if isinstance(item, np.ndarray) and item.base is not None or self._number
+            else item
+        )
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        number = self._number
+        checked = number.fit_array(values, self._label) if number else values
+        try:
+            self._put(key, checked)
+        except ValueError:
+            expected = np.broadcast_to(0, self.shape)[key].shape
+            raise ValueError(
+                f"{self._label}: expected values of shape {expected}, got {np.shape(checked)}"
+            ) from None
+
+    def _assign(self, values: Any) -> None:
+        """What `layer.field = values` does."""
+        span = self._jl_span
+        if not isinstance(values, Mapping) or (self._number is None and span.store.labels is None):
+            self[...] = values
+            return
+        if span.order is not None:
+            raise TypeError(f"{self._label}: write by label on the layer itself, not on a selection")
+        units = find(list(values), End(span.shape, span.store.labels))
+        if (units < 0).any():
+            raise KeyError(f"{self._label}: the layer has no node {list(values)[np.argmin(units)]!r}")
+        items = list(values.values())
+        self[np.unravel_index(units, span.shape)] = items if self._number else np.fromiter(items, object)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._read())
+
+    def __contains__(self, value: Any) -> bool:
+        return value in self._read()
+
+    def __float__(self) -> float:
+        return float(self._read().item())
+
+    def __int__(self) -> int:
+        return int(self._read().item())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"{self._label} has no member {name!r}")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(name for name in dir(np.ndarray) if not name.startswith("_"))]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), self._jl_span, self._jl_path)
+
+    def __copy__(self) -> np.ndarray:
+        return self._read()
+
+    def __str__(self) -> str:
+        return str(self._read())
+
+    def __repr__(self) -> str:
+        kind = self._number.name if self._number else "object"
+        return f"<{self._label}: {kind}, shape {self.shape}>\n{self}"
+
+
+def _rebuild(cls: type[FieldLayer], span: Span, path: str) -> FieldLayer:
+    return cls(span, span.store.spec.fields[path.partition(".")[0]], path)
+
+
+class IndexLayer(FieldLayer):
+    """The units' positions, with one more axis for the coordinates."""
+
+    __slots__ = ()
+    _number = Number(np.dtype(np.int64))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self._jl_span.shape, len(self._jl_span.store.shape))
+
+    def _stored(self) -> np.ndarray:
+        span = self._jl_span
+        return np.stack(np.unravel_index(span.units(), span.store.shape), axis=-1).reshape(self.shape)
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        raise AttributeError(f"{self._label} is the units' index, which is read-only")
+
+
+class RecordLayer(FieldLayer):
+    """A record field. Each member is a field layer of its own."""
+
+    __slots__ = ()
+    _number = None
+
+    def _members(self) -> dict[str, FieldLayer]:
+        field = self._jl_field
+        return {path.partition(".")[2]: FieldLayer(self._jl_span, field, path) for path, _ in field.columns()}
+
+    def __getattribute__(self, name: str) -> Any:
+        if not name.startswith("_") and name != "shape" and name in (members := self._members()):
+            return members[name]
+        return super().__getattribute__(name)
+
+    def __setattr__(self, name: str, values: Any) -> None:
+        if name not in self._members():
+            super().__setattr__(name, values)
+        self._members()[name]._assign(values)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._members()]
+
+    def _read(self) -> np.ndarray:
+        return self[...]
+
+    def __getitem__(self, key: Any) -> Any:
+        members = self._members()
+        if isinstance(key, str):
+            return members[key]
+        values = [member[key] for member in members.values()]
+        if isinstance(values[0], np.ndarray):
+            return np.rec.fromarrays(values, dtype=self._jl_field.element.dtype)
+        return self._jl_field.element.cls(**dict(zip(members, values)))
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        members = self._members()
+        if isinstance(key, str):
+            members[key][...] = values
+            return
+        for name, column in member_arrays(self._jl_field.element, values, self._label).items():
+            members[name][key] = column
+
+    def __repr__(self) -> str:
+        return f"<{self._label}: {self._jl_field.element.name}, shape {self.shape}>\n{self}"
+
+
+def member_arrays(record: Record, values: Any, label: str) -> dict[str, np.ndarray]:
+    """A checked array for each member, from a record, a nested list of records or a record array."""
+    array = exact_array(values, label)
+    if array.dtype.names is not None:
+        if set(array.dtype.names) != set(record.dtype.names or ()):
+            raise TypeError(f"{label}: expected the members {record.dtype.names}, got {array.dtype.names}")
+        return {name: number.fit_array(array[name], f"{label}.{name}") for name, number in record.members}
+    checked = [record.fit(value, label) for value in array.ravel().tolist()]
+    return {
+        name: np.array(list(map(operator.itemgetter(name), checked)), number.dtype).reshape(array.shape)
+        for name, number in record.members
+    }
+
+
+PLAIN_FIELDS = {Form.INDEX: IndexLayer, Form.RECORD: RecordLayer}

@@ -1,0 +1,205 @@
+"""`Layer`: the wrapper class generated for each unit class."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from jlayer_py.engine.runner import Binder, Runner
+from jlayer_py.layer.build import build
+from jlayer_py.layer.fields import PLAIN_FIELDS, FieldLayer
+from jlayer_py.layer.links import LinksLayer, PerLinkLayer
+from jlayer_py.relation.graphs import names_of
+from jlayer_py.relation.pairs import End
+from jlayer_py.storage.arithmetic import plain
+from jlayer_py.storage.span import LayerBase, Span, span_of
+from jlayer_py.storage.units import keep_unit_sources
+from jlayer_py.unit.numbers import exact_array, widen
+from jlayer_py.unit.spec import Field, Form, Method, PerUnit, UnitSpec, spec_of
+
+U = TypeVar("U")
+
+
+class _Wrapper:
+    """Holds a unit class's wrapper, and comes out empty when the class is pickled by value."""
+
+    cls: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Wrapper, ()
+
+
+class Layer(LayerBase, Generic[U]):
+    """An array of units. `layer.x` is every unit's field, and `layer.f()` runs every unit's method.
+
+    `Layer[Unit](shape)` makes a unit at every position, `Layer[Unit](graph)` one for each node of a
+    networkx graph, and `Layer[Unit](units)` wraps a nested list of existing units, which stay live.
+
+    `layer[i, j]` is a live unit. Slices, masks and index lists give a selection, as in NumPy, with the
+    same fields and methods. Iteration is flat and row-major, and `len` counts the units.
+    """
+
+    __slots__ = ()
+    _jl_unit: UnitSpec
+
+    def __class_getitem__(cls, unit: Any) -> Any:
+        if not isinstance(unit, type) or unit is Any:
+            return super().__class_getitem__(unit)  # type: ignore[misc]
+        spec = spec_of(unit)
+        if "_jl_wrapper" not in vars(unit):
+            unit._jl_wrapper = _Wrapper()  # type: ignore[attr-defined]
+        wrapper = vars(unit)["_jl_wrapper"]
+        wrapper.cls = wrapper.cls or _generate(spec)
+        return wrapper.cls
+
+    def __init__(self, source: Any, /) -> None:
+        if not hasattr(type(self), "_jl_unit"):
+            raise TypeError("name the unit class, as in Layer[HopfieldUnit]((10, 10))")
+        store = build(self._jl_unit, source)
+        object.__setattr__(self, "_jl_span", Span(store, store.shape))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The size of each dimension."""
+        return self._jl_span.shape
+
+    def __len__(self) -> int:
+        return self._jl_span.size
+
+    def __iter__(self) -> Iterator[U]:
+        span = self._jl_span
+        return map(span.store.unit, range(span.size) if span.order is None else span.order.tolist())
+
+    def __getitem__(self, key: Any) -> Any:
+        span = self._jl_span
+        parts = tuple(map(plain, key)) if isinstance(key, tuple) else (plain(key),)
+        if len(parts) == len(span.shape) and all(
+            type(i) is int and -n <= i < n for i, n in zip(parts, span.shape)
+        ):
+            flat = 0
+            for i, n in zip(parts, span.shape):
+                flat = flat * n + i % n
+            return span.store.unit(flat if span.order is None else int(span.order[flat]))
+        units = span.pick(parts)
+        if units.ndim == 0:
+            return span.store.unit(int(units))
+        listed = any(
+            isinstance(p, list | tuple | range | np.ndarray) and np.asarray(p).dtype != bool for p in parts
+        )
+        return self._jl_over(span.select(units, may_repeat=listed))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not hasattr(getattr(type(self), name, None), "__set__") or name == "shape":
+            raise self._jl_missing(name)
+        object.__setattr__(self, name, value)
+
+    def _jl_missing(self, name: str) -> AttributeError:
+        spec = self._jl_unit
+        if name in spec.fields:
+            return AttributeError(f"{spec.name}.{name} is not on the layer; declare it with layer_field")
+        if name in spec.methods or name == "shape":
+            return AttributeError(f"{type(self).__name__}.{name} cannot be assigned")
+        if inspect.isfunction(getattr(spec.cls, name, None)):
+            return AttributeError(f"{spec.name}.{name} is not on the layer; decorate it with layer_method")
+        return AttributeError(f"{type(self).__name__} has no field or method {name!r}")
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name) if name.startswith("_jl_") else self._jl_missing(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        keep_unit_sources(self._jl_unit)
+        return _rebuild, (self._jl_unit.cls, self._jl_span)
+
+    def __repr__(self) -> str:
+        span, spec = self._jl_span, self._jl_unit
+        notes = [
+            f"shape {span.shape}" if span.order is None else f"selection {span.shape} of {span.store.shape}",
+            *(["shuffled"] if span.rng else []),
+            *(["synchronous"] if span.synchronous else []),
+        ]
+        fields = ", ".join(name for name, field in spec.fields.items() if field.lifted) or "none"
+        methods = ", ".join(spec.methods) or "none"
+        return f"<{type(self).__name__} {', '.join(notes)}; fields: {fields}; methods: {methods}>"
+
+
+def _rebuild(unit: type, span: Span) -> Any:
+    return Layer.__class_getitem__(unit)._jl_over(span)
+
+
+def nodes(layer: Layer[Any]) -> list[Any]:
+    """The graph node of each unit, in order: the `nodelist` to give networkx.
+
+    For a layer that was not made from a graph, these are its indices.
+    """
+    span = span_of(layer, "nodes")
+    names = names_of(End(span.store.shape, span.store.labels))
+    return names if span.order is None else [names[unit] for unit in span.order]
+
+
+def _generate(spec: UnitSpec) -> type:
+    namespace: dict[str, Any] = {"__slots__": (), "_jl_unit": spec, "__module__": spec.cls.__module__}
+    namespace["__doc__"] = f"A layer of {spec.name} units.\n\n{inspect.getdoc(spec.cls) or ''}".strip()
+    namespace.update({name: _lifted_field(field) for name, field in spec.fields.items() if field.lifted})
+    namespace.update({name: _lifted_method(spec, method) for name, method in spec.methods.items()})
+    return type(f"Layer[{spec.name}]", (Layer,), namespace)
+
+
+def _lifted_field(field: Field) -> property:
+    cls: type[FieldLayer] = PLAIN_FIELDS.get(field.form, FieldLayer)
+    if field.form is Form.LINKS or field.per:
+        cls = PerLinkLayer if field.per else LinksLayer
+
+    def read(layer: LayerBase) -> FieldLayer:
+        return cls(layer._jl_span, field, field.name)
+
+    def write(layer: LayerBase, values: Any) -> None:
+        # `layer.x += 1` has written already when it assigns the field layer to itself.
+        if not (type(values) is cls and values._jl_span is layer._jl_span and values._jl_path == field.name):
+            read(layer)._assign(values)
+
+    return property(read, write, doc=field.doc or f"The {field.name} of every unit.")
+
+
+def _lifted_method(spec: UnitSpec, method: Method) -> Callable[..., Any]:
+    runner = Runner.of_method(spec.name, method)
+    binder = Binder(runner.name, method.function, skip=1)
+    run, arity = runner.run, -1 if method.per_unit else binder.arity
+
+    def values_of(span: Span, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+        return (
+            tuple(
+                _spread(value, span, method.per_unit[p.name], f"{runner.name}({p.name})")
+                if p.name in method.per_unit
+                else value
+                for p, value in zip(binder.parameters, binder(args, keywords))
+            )
+            if method.per_unit
+            else binder(args, keywords)
+        )
+
+    @functools.wraps(method.function, updated=())
+    def call(self: LayerBase, /, *args: Any, **keywords: Any) -> Any:
+        if keywords or len(args) != arity:
+            args = values_of(self._jl_span, args, keywords)
+        return run(self._jl_span, *args)
+
+    vars(call).update(_jl_runner=runner, _jl_binder=binder, _jl_values=values_of)
+    return call
+
+
+def _spread(value: Any, span: Span, kind: PerUnit, label: str) -> np.ndarray:
+    """A `LayerParam` argument as a fresh array with one row for each unit."""
+    array = kind.number.fit_array(value, label) if kind.number else exact_array(value, label)
+    row = array.shape[-1:] if kind.rows else ()
+    spread = np.empty(span.shape + row, kind.number.kind if kind.number else widen(array).dtype)
+    try:
+        if array.ndim > spread.ndim:
+            raise ValueError
+        spread[...] = array
+    except ValueError:
+        raise ValueError(
+            f"{label}: shape {array.shape} does not broadcast to the layer's {span.shape}"
+        ) from None
+    return spread.reshape(span.size, *row)

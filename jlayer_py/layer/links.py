@@ -1,0 +1,190 @@
+"""The field layers of links and of `per=` vectors: flat, in link order."""
+
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.layer.fields import FieldLayer, member_arrays
+from jlayer_py.layer.wiring import associate, connect
+from jlayer_py.relation.graphs import is_graph, to_graph
+from jlayer_py.relation.matrices import is_sparse, link_values, to_matrix
+from jlayer_py.relation.pairs import End, Ends
+from jlayer_py.storage.layouts import ranges
+from jlayer_py.storage.store import Wiring
+from jlayer_py.unit.numbers import Number, Record, exact_array, widen
+
+
+class PerLinkLayer(FieldLayer):
+    """One value for each link. It takes a number, a flat array, a dense or sparse matrix, or a graph."""
+
+    __slots__ = ()
+
+    @property
+    def _links(self) -> str:
+        return self._jl_field.per or self._jl_field.name
+
+    @property
+    def _wiring(self) -> Wiring:
+        return self._jl_span.store.wiring(self._links)
+
+    @property
+    def _ends(self) -> Ends:
+        store, wiring = self._jl_span.store, self._wiring
+        return Ends(End(store.shape, store.labels), End(wiring.peer_shape, wiring.peer_labels))
+
+    def _numbers(self) -> Any:
+        """An index into all the layer's links that gives those of the selected units."""
+        order, ptr = self._jl_span.order, self._wiring.layout.ptr
+        return slice(None) if order is None else ranges(ptr[order], ptr[order + 1] - ptr[order])
+
+    def _place(self) -> tuple[np.ndarray, Any]:
+        """The array that holds the values, and where in it they are."""
+        where = self._numbers()
+        return self._jl_span.store.columns[self._jl_path], where
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self._wiring.layout.total if self._jl_span.order is None else len(self._numbers()),)
+
+    def _stored(self) -> np.ndarray:
+        column, where = self._place()
+        return column[where]
+
+    def _put(self, key: Any, values: Any) -> None:
+        column, where = self._place()
+        column[key if isinstance(where, slice) else where[key]] = values
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        if key is ... or (isinstance(key, slice) and key == slice(None)):
+            values = self._flat(values)
+        super().__setitem__(key, values)
+
+    def _assign(self, values: Any) -> None:
+        self[...] = values
+
+    def _flat(self, values: Any) -> Any:
+        """`values` in link order."""
+        layout, number = self._wiring.layout, self._number
+        if not is_graph(values) and not is_sparse(values):
+            values = exact_array(values, self._label)
+            if values.ndim < 2:
+                return values
+            if values.shape[:-1] == self._jl_span.shape:
+                if (np.diff(layout.ptr)[self._jl_span.units()] == values.shape[-1]).all():
+                    return values.reshape(-1)
+        self._whole("A matrix or a graph")
+        assert number
+        return link_values(values, self._wiring.pairs, self._ends, number, self._label)
+
+    def _whole(self, what: str) -> None:
+        if self._jl_span.order is not None:
+            raise TypeError(f"{self._label}: {what} needs the whole layer, not a selection")
+
+    def to_matrix(self, sparse: bool = False) -> Any:
+        """The matrix whose entry `[x, y]` is the value on unit x's link to source y, over flat indices."""
+        self._whole("to_matrix")
+        return to_matrix(self._stored(), self._wiring.pairs, sparse)
+
+    def to_networkx(self) -> Any:
+        """A `DiGraph` with an edge y -> x for each link of x to y, and the link's value as its `weight`."""
+        self._whole("to_networkx")
+        return to_graph(self._wiring.pairs, self._ends, widen(self._stored()))
+
+    def __repr__(self) -> str:
+        if self._links not in self._jl_span.store.wirings:
+            return f"<{self._label}: not connected>"
+        return super().__repr__()
+
+
+class LinksLayer(PerLinkLayer):
+    """A `Links` field. As an array it holds the linked values."""
+
+    __slots__ = ()
+
+    def connect(self, source: Any, relation: Any) -> None:
+        """Give the unit at x one link for each index y of `source` with `relation(x, y)`, in row-major order.
+
+        `source` is a field layer, or a layer if the links are units. Connecting again replaces the links
+        and restarts their `per=` vectors.
+        """
+        connect(self, source, relation)
+
+    def associate(self, other: "LinksLayer", relation: Any) -> None:
+        """Make one new cell for each related pair (x here, y in the layer of `other`), shared by both ends."""
+        associate(self, other, relation)
+
+    @property
+    def _column(self) -> str:
+        """The name of the linked array in the source."""
+        member = self._jl_path.partition(".")[2]
+        column = f"{self._wiring.field}.{member}" if member else self._wiring.field
+        if column not in self._jl_span.store.source(self._links).columns:
+            hint = "read the units' own field" if self._wiring.field is None else "choose one member"
+            raise TypeError(f"{self._label} does not link to numbers; {hint}")
+        assert column
+        return column
+
+    @property
+    def _number(self) -> Number | None:
+        source = self._jl_span.store.source(self._links)
+        return dict(source.spec.fields[self._column.partition(".")[0]].columns())[self._column]
+
+    @property
+    def _record(self) -> Record | None:
+        element = self._jl_field.element
+        return element if isinstance(element, Record) and "." not in self._jl_path else None
+
+    def _place(self) -> tuple[np.ndarray, Any]:
+        layout = self._wiring.layout
+        column = self._jl_span.store.source(self._links).columns[self._column]
+        return column, layout.indices(0, layout.units)[self._numbers()]
+
+    def _member(self, name: str) -> "LinksLayer":
+        return LinksLayer(self._jl_span, self._jl_field, f"{self._jl_path}.{name}")
+
+    def _read(self) -> np.ndarray:
+        if record := self._record:
+            return np.rec.fromarrays([self._member(name)._read() for name, _ in record.members], record.dtype)
+        return super()._read()
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._read()[key] if self._record else super().__getitem__(key)
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        if not self._record:
+            super().__setitem__(key, values)
+            return
+        for name, column in member_arrays(self._record, values, self._label).items():
+            self._member(name)[key] = column
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and self._record and name in dict(self._record.members):
+            return self._member(name)
+        return super().__getattr__(name)
+
+    def __setattr__(self, name: str, values: Any) -> None:
+        if not self._record or name not in dict(self._record.members):
+            super().__setattr__(name, values)
+        self._member(name)[...] = values
+
+    def _carries_values(self) -> bool:
+        return self._wiring.peers is not None and not self._record
+
+    def to_matrix(self, sparse: bool = False) -> Any:
+        """The matrix of associated cells or, for links made by `connect`, of ones where there is a link."""
+        if self._carries_values():
+            return super().to_matrix(sparse)
+        self._whole("to_matrix")
+        return to_matrix(np.ones(self._wiring.layout.total, np.int8), self._wiring.pairs, sparse)
+
+    def to_networkx(self) -> Any:
+        """A `DiGraph` with an edge y -> x for each link of x to y. Associated cells become its weights."""
+        if self._carries_values():
+            return super().to_networkx()
+        self._whole("to_networkx")
+        return to_graph(self._wiring.pairs, self._ends, None)
+
+    def __repr__(self) -> str:
+        if self._links not in self._jl_span.store.wirings:
+            return super().__repr__()
+        return f"<{self._label}: {self.shape[0]:,} links, stored as {self._wiring.layout.name}>"

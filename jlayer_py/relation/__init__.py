@@ -1,0 +1,1 @@
+"""Relations between indices, and choosing a link layout for them."""

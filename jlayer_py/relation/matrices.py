@@ -1,0 +1,159 @@
+"""Matrices and graphs as relations, and as the values that links carry."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.relation.algebra import Rule
+from jlayer_py.relation.choose import layout_of_listing
+from jlayer_py.relation.graphs import edge_list, is_graph, names_of
+from jlayer_py.relation.pairs import Ends, Pairs
+from jlayer_py.storage.layouts import Layout, Runs, offsets_of
+from jlayer_py.storage.memory import require_memory
+from jlayer_py.unit.numbers import KINDS, WIDE, Number, widen
+
+# From this mean length on, copying run by run beats indexing link by link.
+_SLICED_RUN = 200
+
+
+def is_sparse(value: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+
+
+def _check_shape(matrix: Any, ends: Ends, what: str) -> None:
+    expected = ends.x.size, ends.y.size
+    if matrix.shape != expected:
+        raise ValueError(
+            f"{what}: expected a matrix of shape {expected}, with a row for each unit and a column for "
+            f"each source, got {matrix.shape}"
+        )
+
+
+def _tidy(matrix: Any) -> Any:
+    """A sparse matrix as CSR with sorted indices and no repeated or zero entry. The caller's is untouched."""
+    if matrix.format == "csr" and matrix.has_canonical_format and matrix.data.all():
+        return matrix
+    matrix = matrix.astype(WIDE[KINDS[matrix.dtype.kind]]).tocsr()
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+class Listed(Rule):
+    """The pairs that a graph or a matrix lists."""
+
+    def __init__(self, data: Any, swapped: bool = False) -> None:
+        self.data, self.swapped = data, swapped
+        if not is_graph(data) and data.dtype.kind not in KINDS:
+            raise TypeError(f"a relation's matrix must hold numbers, got {data.dtype.name} values")
+
+    def transposed(self) -> Rule:
+        return Listed(self.data, not self.swapped)
+
+    def _listing(self, ends: Ends) -> tuple[np.ndarray, np.ndarray]:
+        if is_graph(self.data):
+            x, y, _ = edge_list(self.data, Ends(ends.y, ends.x) if self.swapped else ends, weighted=False)
+            x, y = (y, x) if self.swapped else (x, y)
+            x, y = np.divmod(np.sort(x * ends.y.size + y), ends.y.size)
+            return offsets_of(np.bincount(x, minlength=ends.x.size)), y
+        matrix = self.data.T if self.swapped else self.data
+        _check_shape(matrix, ends, "the relation")
+        matrix = _tidy(matrix) if is_sparse(matrix) else matrix
+        values = matrix.data if is_sparse(matrix) else matrix
+        if values.dtype.kind == "f" and np.isnan(values.sum()) and np.isnan(values).any():
+            raise ValueError("the relation's matrix holds NaN, which is neither a link nor the lack of one")
+        if is_sparse(matrix):
+            return matrix.indptr, matrix.indices.copy()
+        return offsets_of(np.count_nonzero(matrix, axis=1)), np.flatnonzero(matrix) % ends.y.size
+
+    def within(self, candidates: Pairs, ends: Ends) -> Pairs:
+        ptr, index = self._listing(ends)
+        return candidates & Pairs.listed(np.repeat(np.arange(ends.x.size), np.diff(ptr)), index, ends.y.size)
+
+    def layout(self, ends: Ends) -> Layout:
+        return layout_of_listing(*self._listing(ends), ends)
+
+    def __repr__(self) -> str:
+        return f"<{type(self.data).__name__}>" + (".T" if self.swapped else "")
+
+
+def link_values(data: Any, layout: Layout, ends: Ends, number: Number, label: str) -> np.ndarray:
+    """The entries of a dense matrix, sparse matrix or graph at the links of `layout`, in link order."""
+    if is_graph(data):
+        x, y, weights = edge_list(data, ends, weighted=True)
+        return _scattered(x, y, number.fit_array(weights, label), layout, ends, label)
+    _check_shape(data, ends, label)
+    if is_sparse(data):
+        matrix = _tidy(data)
+        values = number.fit_array(matrix.data, label)
+        if np.array_equal(matrix.indptr, layout.ptr) and np.array_equal(
+            matrix.indices, layout.indices(0, layout.units)
+        ):
+            return values
+        x = np.repeat(np.arange(layout.units), np.diff(matrix.indptr))
+        return _scattered(x, matrix.indices, values, layout, ends, label)
+    values = np.empty(layout.total, number.dtype)
+    for start, stop in layout.blocks():
+        rows = number.fit_array(data[start:stop], label)
+        part = values[layout.ptr[start] : layout.ptr[stop]]
+        for links, entries in _copies(layout, start, stop):
+            part[links] = rows[entries]
+        if np.count_nonzero(part != 0) != np.count_nonzero(rows.astype(number.dtype, copy=False) != 0):
+            stray = rows != 0
+            stray[layout.owners(start, stop) - start, layout.indices(start, stop)] = False
+            x, y = np.argwhere(stray)[0]
+            raise _no_link(start + x, y, rows[x, y], ends, label)
+    return values
+
+
+def _copies(layout: Layout, start: int, stop: int) -> Any:
+    """Pairs of indices, into the links and into the matrix rows of a block of units, that match."""
+    if not isinstance(layout, Runs) or layout.total < _SLICED_RUN * len(layout.run_end):
+        yield slice(None), (layout.owners(start, stop) - start, layout.indices(start, stop))
+        return
+    at = 0
+    for row, first, length in zip(*(column.tolist() for column in layout.runs(start, stop))):
+        yield slice(at, at + length), (row - start, slice(first, first + length))
+        at += length
+
+
+def _scattered(x: Any, y: Any, entries: np.ndarray, layout: Layout, ends: Ends, label: str) -> np.ndarray:
+    keys = x * layout.sources + y
+    order = np.argsort(keys, kind="stable")
+    order = order[entries[order] != 0]
+    keys, entries = keys[order], entries[order]
+    values = np.zeros(layout.total, entries.dtype)
+    for start, stop in layout.blocks():
+        part = slice(*np.searchsorted(keys, [start * layout.sources, stop * layout.sources]))
+        links = np.append(layout.owners(start, stop) * layout.sources + layout.indices(start, stop), -1)
+        at = np.searchsorted(links[:-1], keys[part])
+        if (stray := np.flatnonzero(links[at] != keys[part])).size:
+            raise _no_link(
+                *divmod(keys[part][stray[0]], layout.sources), entries[part][stray[0]], ends, label
+            )
+        values[layout.ptr[start] + at] = entries[part]
+    return values
+
+
+def _no_link(x: int, y: int, value: Any, ends: Ends, label: str) -> ValueError:
+    unit, source = names_of(ends.x)[x], names_of(ends.y)[y]
+    return ValueError(f"{label}: {value} is given where there is no link (unit {unit!r}, source {source!r})")
+
+
+def to_matrix(values: np.ndarray, layout: Layout, sparse: bool) -> Any:
+    """The matrix whose entry [x, y] is the value of x's link to y."""
+    shape = layout.units, layout.sources
+    if sparse:
+        from scipy.sparse import csr_array
+
+        return csr_array(
+            (widen(values, copy=True), layout.indices(0, layout.units), layout.ptr.copy()), shape
+        )
+    require_memory(8 * shape[0] * shape[1], f"a dense {shape[0]:,} x {shape[1]:,} matrix (pass sparse=True)")
+    matrix = np.zeros(shape, WIDE[KINDS[values.dtype.kind]])
+    for start, stop in layout.blocks():
+        rows, part = matrix[start:stop], values[layout.ptr[start] : layout.ptr[stop]]
+        for links, entries in _copies(layout, start, stop):
+            rows[entries] = part[links]
+    return matrix

@@ -1,0 +1,103 @@
+"""`Relation` and the built-in relations."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.relation.algebra import Both, Not, Rule
+from jlayer_py.relation.graphs import is_graph
+from jlayer_py.relation.grid import Full, Neighbors, Same
+from jlayer_py.relation.matrices import Listed, is_sparse
+from jlayer_py.relation.predicate import Predicate
+from jlayer_py.unit.numbers import exact_array
+
+
+class Relation:
+    """Says which units x get a link to which sources y. Combine relations with `&`, `|`, `~` and `.T`.
+
+    Parameters
+    ----------
+    relation
+        A function `f(x, y)` of two index tuples; an object with `contains(x, y)`; a networkx graph, where
+        an edge u -> v makes v read u; or a dense or sparse matrix, where a non-zero `A[x, y]` makes x read y.
+    """
+
+    _rule: Rule
+    __array_ufunc__ = None  # makes `matrix & relation` come here
+
+    def __init__(self, relation: Any = None) -> None:
+        if relation is not None or not hasattr(self, "contains"):
+            self._rule = rule_of(relation)
+
+    def __and__(self, other: Any) -> "Relation":
+        return Relation(Both(rule_of(self), rule_of(other), union=False))
+
+    def __or__(self, other: Any) -> "Relation":
+        return Relation(Both(rule_of(self), rule_of(other), union=True))
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __invert__(self) -> "Relation":
+        return Relation(Not(rule_of(self)))
+
+    @property
+    def T(self) -> "Relation":
+        """The relation with x and y exchanged."""
+        return Relation(rule_of(self).transposed())
+
+    def __bool__(self) -> bool:
+        raise TypeError("combine relations with &, | and ~, not with and, or and not")
+
+    def __repr__(self) -> str:
+        return f"Relation({rule_of(self)!r})"
+
+
+def rule_of(relation: Any) -> Rule:
+    if isinstance(relation, Rule):
+        return relation
+    if is_graph(relation) or is_sparse(relation):
+        return Listed(relation)
+    if callable(getattr(relation, "contains", None)) and not isinstance(relation, type):
+        return Predicate(relation.contains)
+    if isinstance(relation, Relation):
+        return relation._rule
+    if isinstance(relation, np.ndarray | list | tuple):
+        return Listed(exact_array(relation, "the relation"))
+    if callable(relation) and not isinstance(relation, type):
+        return Predicate(relation)
+    raise TypeError(
+        "expected a relation (others, neighbors(...), a function of two indices, an object with contains, "
+        f"a graph or a matrix), got {relation!r}"
+    )
+
+
+def neighbors(*, diagonal: bool, radius: int = 1, wrap: bool = False) -> Relation:
+    """Grid neighbours in any dimension: never the unit itself, and never one twice.
+
+    Parameters
+    ----------
+    diagonal
+        True takes the box around the unit (8 neighbours in a plane). False takes the units within `radius`
+        steps along the axes (4 neighbours).
+    radius
+        How many steps away a neighbour may be.
+    wrap
+        Join opposite edges, making a ring or a torus.
+    """
+    for name, flag in (("diagonal", diagonal), ("wrap", wrap)):
+        if not isinstance(flag, bool | np.bool_):
+            raise TypeError(f"{name} must be True or False, got {flag!r}")
+    if isinstance(radius, bool) or not hasattr(radius, "__index__"):
+        raise TypeError(f"radius must be an integer, got {radius!r}")
+    if radius < 1:
+        raise ValueError(f"radius must be at least 1, got {radius}")
+    return Relation(Neighbors(bool(diagonal), operator.index(radius), bool(wrap)))
+
+
+full = Relation(Full())
+full.__doc__ = "Every pair: each unit reads every source, itself included."
+same = Relation(Same())
+same.__doc__ = "x == y: each unit reads the source at its own index."
+others = ~same
+others.__doc__ = "x != y: each unit reads every source but the one at its own index."

@@ -1,0 +1,1 @@
+"""Field arrays, link layouts, and the live views over them."""

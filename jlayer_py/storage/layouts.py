@@ -1,0 +1,176 @@
+"""The ways to store which sources each unit links to. Each lists a unit's sources in ascending order."""
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+BLOCK_LINKS = 1 << 18
+
+
+def offsets_of(counts: np.ndarray) -> np.ndarray:
+    """Where each of several consecutive groups starts, followed by their total size."""
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`range(start, start + count)` for each pair, end to end."""
+    offsets = offsets_of(counts)
+    return np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
+
+
+class Layout(ABC):
+    """Links from `units` targets to `sources` sources, both numbered in row-major order.
+
+    The links of unit u are numbered `ptr[u]` to `ptr[u + 1]`, which is also where its `per=` vectors lie.
+    """
+
+    name: str
+    units: int
+    sources: int
+    total: int
+    ptr: np.ndarray
+    min_degree: int
+    max_degree: int
+
+    def _measure(self, ptr: np.ndarray, sources: int) -> None:
+        degrees = np.diff(ptr)
+        self.ptr, self.units, self.sources, self.total = ptr, len(degrees), sources, int(ptr[-1])
+        self.min_degree, self.max_degree = int(degrees.min()), int(degrees.max())
+
+    @abstractmethod
+    def indices(self, start: int, stop: int) -> np.ndarray:
+        """The sources of the units from `start` to `stop`, end to end."""
+
+    def blocks(self) -> Iterator[tuple[int, int]]:
+        """Ranges of units with few enough links for their indices to stay in cache."""
+        start = 0
+        while start < self.units:
+            stop = int(np.searchsorted(self.ptr, self.ptr[start] + BLOCK_LINKS, "right")) - 1
+            stop = max(stop, start + 1)
+            yield start, stop
+            start = stop
+
+    def owners(self, start: int, stop: int) -> np.ndarray:
+        """The unit that each link of those units belongs to."""
+        return np.repeat(np.arange(start, stop), np.diff(self.ptr[start : stop + 1]))
+
+
+class Csr(Layout):
+    """An index for every link."""
+
+    name = "CSR"
+
+    def __init__(self, ptr: np.ndarray, index: np.ndarray, sources: int) -> None:
+        self._measure(ptr.astype(np.int64), sources)
+        self.index = np.ascontiguousarray(index, np.int32 if sources < 2**31 else np.int64)
+
+    def indices(self, start: int, stop: int) -> np.ndarray:
+        return self.index[self.ptr[start] : self.ptr[stop]].astype(np.int64)
+
+
+class Runs(Layout):
+    """Runs of consecutive sources.
+
+    Unit u has the runs `run_ptr[u]` to `run_ptr[u + 1]`. Run r holds the unit's links before number
+    `run_end[r]`, and the source of its link i is `i + run_shift[r]`.
+    """
+
+    name = "contiguous runs"
+
+    def __init__(self, run_ptr: np.ndarray, first: np.ndarray, length: np.ndarray, sources: int) -> None:
+        offsets = offsets_of(length)
+        self._measure(offsets[run_ptr], sources)
+        self.run_ptr = run_ptr.astype(np.int64)
+        self.run_end = offsets[1:] - np.repeat(self.ptr[:-1], np.diff(run_ptr))
+        self.run_shift = first - (self.run_end - length)
+        self.max_runs = int(np.diff(run_ptr).max())
+
+    def runs(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The unit, first source and length of each run of the units from `start` to `stop`."""
+        part = slice(self.run_ptr[start], self.run_ptr[stop])
+        owner = np.repeat(np.arange(start, stop), np.diff(self.run_ptr[start : stop + 1]))
+        length = np.diff(self.run_end[part] + self.ptr[owner], prepend=self.ptr[start])
+        return owner, self.run_shift[part] + self.run_end[part] - length, length
+
+    def indices(self, start: int, stop: int) -> np.ndarray:
+        return ranges(*self.runs(start, stop)[1:])
+
+
+class Strided(Layout):
+    """The columns of a matrix: link i of unit u leads to source `i * units + u`."""
+
+    name = "strided columns"
+
+    def __init__(self, units: int, degree: int) -> None:
+        self._measure(np.arange(units + 1) * degree, units * degree)
+
+    def indices(self, start: int, stop: int) -> np.ndarray:
+        return np.add.outer(np.arange(start, stop), np.arange(self.max_degree) * self.units).ravel()
+
+
+class Zones:
+    """A grid cut so that the units of a zone lie alike to its edges, as far as `reach` can see.
+
+    Along each axis, the positions from `low` to `high` form one zone and every other position its own.
+    """
+
+    def __init__(self, shape: tuple[int, ...], reach: tuple[int, ...]) -> None:
+        self.shape = shape
+        self.low = tuple(min(r, n - 1) for n, r in zip(shape, reach))
+        self.high = tuple(max(n - 1 - r, low) for n, r, low in zip(shape, reach, self.low))
+        self.counts = tuple(n - (high - low) for n, low, high in zip(shape, self.low, self.high))
+
+    def of(self, units: np.ndarray) -> np.ndarray:
+        """The zone of each unit."""
+        axes = zip(np.unravel_index(units, self.shape), self.low, self.high)
+        return np.asarray(
+            np.ravel_multi_index([c - np.clip(c, low, high) + low for c, low, high in axes], self.counts)
+        )
+
+    def first_units(self) -> np.ndarray:
+        """The first unit of each zone."""
+        axes = zip(np.indices(self.counts).reshape(len(self.shape), -1), self.low, self.high)
+        return np.asarray(
+            np.ravel_multi_index([z + (z > low) * (high - low) for z, low, high in axes], self.shape)
+        )
+
+    def widths(self) -> list[np.ndarray]:
+        """For each axis, how many positions each of its zones covers."""
+        axes = zip(self.counts, self.low, self.high)
+        return [1 + (np.arange(count) == low) * (high - low) for count, low, high in axes]
+
+
+class Stencil(Layout):
+    """Offsets from a unit to its sources, listed once for each zone of a grid.
+
+    A unit u in zone z links to `u + offset[zone_ptr[z]:zone_ptr[z + 1]]`.
+    """
+
+    name = "grid stencil"
+
+    def __init__(self, zones: Zones, zone_ptr: np.ndarray, offset: np.ndarray) -> None:
+        self.zones, self.zone_ptr, self.offset = zones, zone_ptr.astype(np.int64), offset.astype(np.int64)
+        self.units = self.sources = math.prod(zones.shape)
+        degrees = np.diff(zone_ptr)
+        self.min_degree, self.max_degree = int(degrees.min()), int(degrees.max())
+        members = functools.reduce(np.multiply.outer, zones.widths()).ravel()
+        self.total = int(degrees @ members)
+
+    @functools.cached_property
+    def ptr(self) -> np.ndarray:  # type: ignore[override]
+        degrees = np.diff(self.zone_ptr).reshape(self.zones.counts)
+        for axis, widths in enumerate(self.zones.widths()):
+            degrees = np.repeat(degrees, widths, axis)
+        return offsets_of(degrees.ravel())
+
+    def indices(self, start: int, stop: int) -> np.ndarray:
+        units = np.arange(start, stop)
+        zone = self.zones.of(units)
+        first = self.zone_ptr[zone]
+        degrees = self.zone_ptr[zone + 1] - first
+        return np.repeat(units, degrees) + self.offset[ranges(first, degrees)]

@@ -1,0 +1,103 @@
+"""Which units a call runs on, in what order, and what it reads through links."""
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from jlayer_py.storage.arithmetic import Live
+from jlayer_py.storage.store import Store
+
+
+@dataclass(eq=False)
+class Span:
+    """Units of a store, laid out in `shape`. `order` lists their flat indices; None means all of them."""
+
+    store: Store
+    shape: tuple[int, ...]
+    order: np.ndarray | None = None
+    distinct: bool = True
+    rng: np.random.Generator | None = None
+    synchronous: bool = False
+
+    @functools.cached_property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @functools.cached_property
+    def key(self) -> tuple[Any, ...]:
+        """What compiled code may assume of this span."""
+        ones = tuple(n == 1 for n in self.shape)
+        return self.store.key, ones, self.order is None, self.distinct, self.rng is None, self.synchronous
+
+    def units(self) -> np.ndarray:
+        """The flat index in the store of each unit."""
+        return np.arange(self.size) if self.order is None else self.order
+
+    def pick(self, key: Any) -> np.ndarray:
+        """The flat indices of the units that a NumPy index selects, in the shape that it gives."""
+        if self.order is not None:
+            return np.asarray(self.order.reshape(self.shape)[key])
+        flat: Any = 0
+        # Indexing each broadcast axis apart costs time for the selected units alone.
+        for n, axis in zip(self.shape, np.indices(self.shape, sparse=True)):
+            flat = flat * n + np.broadcast_to(axis, self.shape)[key]
+        return np.asarray(flat)
+
+    def select(self, units: np.ndarray, may_repeat: bool) -> "Span":
+        order = np.ascontiguousarray(units.ravel(), np.int64)
+        distinct = (self.distinct and not may_repeat) or bool(np.diff(np.sort(order)).all())
+        return replace(self, shape=units.shape, order=order, distinct=distinct)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "key"}
+
+
+class LayerBase:
+    """What the compiler knows of a layer or selection."""
+
+    __slots__ = ("__weakref__", "_jl_span")
+    _jl_span: Span
+
+    @classmethod
+    def _jl_over(cls: "type[L]", span: Span) -> "L":
+        layer = object.__new__(cls)
+        object.__setattr__(layer, "_jl_span", span)
+        return layer
+
+
+class FieldBase(Live):
+    """What the compiler knows of a field layer: its units, and the field or `record.member`."""
+
+    __slots__ = ("_jl_path", "_jl_span")
+    _jl_span: Span
+    _jl_path: str
+
+
+L = TypeVar("L", bound=LayerBase)
+
+
+def span_of(layer: Any, user: str) -> Span:
+    if not isinstance(layer, LayerBase):
+        raise TypeError(f"{user} takes a layer or a selection, got {type(layer).__name__}")
+    return layer._jl_span
+
+
+def shuffled(layer: L, rng: np.random.Generator | int | None = None) -> L:
+    """A selection that runs each call in a fresh random order, `rng.permutation(n)`.
+
+    Results still come back in the layer's shape. `rng` is a `Generator`, or a seed for one.
+    """
+    span = span_of(layer, "shuffled")
+    return layer._jl_over(replace(span, rng=np.random.default_rng(rng)))
+
+
+def synchronous(layer: L) -> L:
+    """A selection whose calls read, through links, the values from before the call.
+
+    A method that writes through links is refused with a `ValueError`.
+    """
+    span = span_of(layer, "synchronous")
+    return layer._jl_over(replace(span, synchronous=True))

@@ -1,0 +1,178 @@
+"""The arrays and wiring of a layer's units."""
+
+import copy
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.errors import not_connected
+from jlayer_py.storage.layouts import Csr, Layout, Runs, Stencil
+from jlayer_py.storage.memory import require_memory
+from jlayer_py.unit.spec import Field, Form, UnitSpec
+
+UNROLLED_LINKS = 26
+
+
+@dataclass(eq=False)
+class Wiring:
+    """Where one `Links` field leads.
+
+    `source` is None for the store's own units, which avoids a reference cycle that would keep a dropped
+    layer's arrays alive. `field` is None when the links are whole units. After `associate` the source is
+    a store of cells, and `peers` says which units of the other layer share them.
+    """
+
+    layout: Layout
+    source: "Store | None"
+    field: str | None
+    peer_shape: tuple[int, ...]
+    peer_labels: list[Any] | None
+    peers: Layout | None = None
+
+    @property
+    def pairs(self) -> Layout:
+        """The related pairs of units."""
+        return self.peers or self.layout
+
+    @functools.cached_property
+    def key(self) -> tuple[Any, ...]:
+        """What compiled code may assume of this wiring."""
+        layout, detail = self.layout, None
+        if isinstance(layout, Stencil):
+            detail = min(layout.max_degree, UNROLLED_LINKS + 1)
+        elif isinstance(layout, Csr):
+            detail = layout.index.itemsize
+        elif isinstance(layout, Runs):
+            detail = min(max(layout.max_runs, 1), 3)
+        return layout.name, detail, self.field, self.source is None, self.peers is None
+
+
+class Store:
+    """One flat array for each field (or record member) of a grid of units.
+
+    `cells` holds the same data as `columns` in the form that Python indexes fastest.
+    """
+
+    read_only = False
+
+    def __init__(self, spec: UnitSpec, shape: tuple[int, ...], labels: list[Any] | None = None) -> None:
+        self.spec, self.shape, self.labels = spec, shape, labels
+        self.size = math.prod(shape)
+        self.wirings: dict[str, Wiring] = {}
+        self.units: dict[int, Any] = {}
+        fields = [field for field in spec.fields.values() if not field.per]
+        require_memory(self.size * sum(map(bytes_each, fields)), f"a layer of {self.size:,} units")
+        self.columns: dict[str, np.ndarray] = {}
+        for field in fields:
+            self.columns.update(default_columns(field, self.size))
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.key = (self.spec, tuple(n == 1 for n in self.shape))
+        self.cells: dict[str, Any] = {
+            name: column if column.dtype == object else column.data for name, column in self.columns.items()
+        }
+        for unit in self.units.values():
+            forget_views(unit)
+
+    def unit(self, index: int) -> Any:
+        """The live unit at a flat index: always the same object."""
+        unit = self.units.get(index)
+        if unit is None:
+            unit = self.units[index] = object.__new__(self.spec.cls)
+            state = unit.__dict__
+            state["_jl_store"], state["_jl_index"] = self, index
+        return unit
+
+    def position(self, index: int) -> tuple[int, ...]:
+        if len(self.shape) == 2:
+            return divmod(index, self.shape[1])
+        position: tuple[int, ...] = ()
+        for n in self.shape[:0:-1]:
+            index, rest = divmod(index, n)
+            position = (rest, *position)
+        return (index, *position)
+
+    def wiring(self, links: str) -> Wiring:
+        if links not in self.wirings:
+            raise not_connected(self.spec.name, links)
+        return self.wirings[links]
+
+    def source(self, links: str) -> "Store":
+        return self.wiring(links).source or self
+
+    def rewire(self, wirings: dict[str, Wiring], columns: dict[str, np.ndarray]) -> None:
+        """Replace the wiring, and with it the arrays."""
+        self.wirings, self.columns = wirings, columns
+        self._refresh()
+
+    def connect(self, links: str, wiring: Wiring) -> None:
+        """Set one field's links and reset its `per=` vectors to their defaults."""
+        vectors = [field for field in self.spec.fields.values() if field.per == links]
+        total = wiring.layout.total
+        require_memory(total * sum(map(bytes_each, vectors)), f"{total:,} links with their vectors")
+        columns = dict(self.columns)
+        for field in vectors:
+            columns.update(default_columns(field, total))
+        self.rewire({**self.wirings, links: wiring}, columns)
+
+    def past(self, copied: "Store", twins: dict["Store", "Store"]) -> "Store":
+        """A read-only twin whose links lead to twins too. The twin of `copied` has its own arrays."""
+        if self not in twins:
+            twin = twins[self] = object.__new__(Store)
+            vars(twin).update(vars(self), units={}, read_only=True, present=self)
+            wirings = {
+                name: replace(wiring, source=self.source(name).past(copied, twins))
+                for name, wiring in self.wirings.items()
+            }
+            twin.rewire(
+                wirings, {name: c.copy() if self is copied else c for name, c in self.columns.items()}
+            )
+        return twins[self]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name not in ("cells", "key", "units")}
+        # A unit class travels by itself; the description of associated cells has no class to carry it.
+        state["spec"] = self.spec.cls or self.spec
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        vars(self).setdefault("units", {})
+        self.spec = getattr(self.spec, "_jl_spec", self.spec)
+        self.columns = {name: np.require(column, requirements="CAW") for name, column in self.columns.items()}
+        self._refresh()
+
+
+def forget_views(unit: Any) -> None:
+    """Drop the vector, links and record views that a unit has cached."""
+    state = unit.__dict__
+    for name in state.keys() & unit._jl_spec.fields.keys():
+        del state[name]
+
+
+def bytes_each(field: Field) -> int:
+    """The bytes that a field takes for each unit or, with `per=`, for each link."""
+    return sum(number.dtype.itemsize if number else 8 for _, number in field.columns()) * (field.size or 1)
+
+
+def default_columns(field: Field, count: int) -> dict[str, np.ndarray]:
+    """The arrays of a field for `count` units (or links), holding its default."""
+    columns = {}
+    for name, number in field.columns():
+        default = field.default[name.partition(".")[2]] if field.form is Form.RECORD else field.default
+        column = columns[name] = np.zeros(count * (field.size or 1), number.dtype if number else object)
+        if number is None:
+            for index in range(count):
+                column[index] = own_copy(default)
+        elif np.any(default) or np.any(np.signbit(default)):
+            column.reshape(count, field.size or 1)[:] = default
+    return columns
+
+
+def own_copy(default: Any) -> Any:
+    """An object field's default, copied if units could otherwise change it for each other."""
+    return copy.deepcopy(default) if isinstance(default, list | dict | set | np.ndarray) else default

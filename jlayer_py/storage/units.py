@@ -1,0 +1,267 @@
+"""`layer_unit`: turns a class into a live view of one position in a store."""
+
+import copy
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, dataclass_transform
+
+from jlayer_py.errors import NotConnectedError, not_connected, writes_through_links
+from jlayer_py.storage.store import default_columns, forget_views, own_copy
+from jlayer_py.storage.views import (
+    links_view,
+    number_property,
+    record_view,
+    vector_view,
+    write_cell,
+    write_record,
+)
+from jlayer_py.unit.declare import layer_field
+from jlayer_py.unit.source import keep_sources
+from jlayer_py.unit.spec import Field, Form, UnitSpec, describe
+
+C = TypeVar("C", bound=type)
+
+
+class NoIndexError(AttributeError):
+    """A unit outside a layer was asked for its position."""
+
+
+class _Lazy(dict[str, Any]):
+    """The values of a lone unit. One whose start needs the index is absent until it is assigned."""
+
+    def __missing__(self, column: str) -> Any:
+        raise NoIndexError(f"{column} starts from the unit's index, which it gets when it joins a layer")
+
+
+class LoneStore:
+    """The storage of a unit outside a layer: the interface of `Store`, but cheap to make."""
+
+    read_only = False
+
+    def __init__(self, spec: UnitSpec) -> None:
+        self.spec = spec
+        self.columns: dict[str, Any] = {}
+        self.cells = _Lazy()
+        self.waiting: dict[str, Any] = {}
+        for field in spec.fields.values():
+            if field.form is Form.NUMBER or field.form is Form.OBJECT:
+                self.cells[field.name] = [own_copy(field.default)]
+            elif field.form is Form.RECORD:
+                self.cells.update({f"{field.name}.{name}": [value] for name, value in field.default.items()})
+            elif field.size:
+                self.columns.update(default_columns(field, 1))
+
+    def position(self, index: int) -> tuple[int, ...]:
+        raise NoIndexError(f"this {self.spec.name} is not in a layer, so it has no index")
+
+    def wiring(self, links: str) -> Any:
+        raise not_connected(self.spec.name, links)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "spec": self.spec.cls}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, spec=state["spec"]._jl_spec)
+
+
+class _View:
+    """A vector, links, record or index attribute. After the first read the unit's own dict answers."""
+
+    def __init__(self, field: Field, make: Callable[[Any, Field, int], Any]) -> None:
+        self.field, self.make, self.__doc__ = field, make, field.doc
+
+    def __get__(self, unit: Any, owner: type | None = None) -> Any:
+        if unit is None:
+            return self
+        store = unit._jl_store
+        if self.field.name in getattr(store, "waiting", ()):
+            store.cells.__missing__(self.field.name)
+        view = unit.__dict__[self.field.name] = self.make(store, self.field, unit._jl_index)
+        return view
+
+
+def _position(store: Any, field: Field, index: int) -> tuple[int, ...]:
+    return store.position(index)
+
+
+def _attribute(field: Field) -> Any:
+    name = field.name
+    if field.form is Form.NUMBER:
+        number = number_property(name, field.element, field.label)
+        return property(number.fget, number.fset, doc=field.doc or "")
+    if field.form is Form.OBJECT:
+        return property(
+            lambda self: self._jl_store.cells[name][self._jl_index],
+            lambda self, value: write_cell(self._jl_store, name, self._jl_index, value, field.label),
+            doc=field.doc or "",
+        )
+    makers: dict[Form, Any] = {Form.RECORD: record_view, Form.VECTOR: vector_view, Form.LINKS: links_view}
+    return _View(field, makers.get(field.form, _position))
+
+
+def _set_attribute(unit: Any, name: str, value: Any) -> None:
+    setter = unit._jl_setters.get(name)
+    if setter is not None and not getattr(unit._jl_store, "waiting", None):
+        setter(unit, value)
+        return
+    spec, store = unit._jl_spec, unit._jl_store
+    field = spec.fields.get(name)
+    if field is None:
+        if not hasattr(inspect.getattr_static(type(unit), name, None), "__set__"):
+            raise undeclared(spec, name)
+        object.__setattr__(unit, name, value)
+        return
+    if name in getattr(store, "waiting", ()):
+        store.cells.update(store.waiting.pop(name))
+    if setter is not None:
+        setter(unit, value)
+    elif field.form is Form.INDEX:
+        raise AttributeError(f"{field.label} is the unit's index, which is read-only")
+    elif store.read_only:
+        raise writes_through_links(field.label)
+    elif field.form is Form.RECORD:
+        write_record(store, field, unit._jl_index, value)
+    elif value is not (view := getattr(unit, name)):
+        view[...] = value
+
+
+def undeclared(spec: UnitSpec, name: str) -> AttributeError:
+    if hasattr(spec.cls, name):
+        return AttributeError(
+            f"{spec.name}.{name} belongs to the class; assign to {spec.name}.{name} instead"
+        )
+    return AttributeError(f"{spec.name} has no field {name!r}. Declare it in the class, with a type.")
+
+
+def _start(unit: Any, skip: Any = ()) -> None:
+    """Run the bodies of a lone unit's fields. Those that need its index wait until it joins a layer."""
+    store = unit._jl_store
+    for field in unit._jl_spec.fields.values():
+        if field.start and not field.per and field.name not in skip:
+            try:
+                value = field.start(unit)
+            except NoIndexError:
+                store.waiting[field.name] = {
+                    c: store.cells.pop(c) for c, _ in field.columns() if c in store.cells
+                }
+            else:
+                if value is not None:
+                    setattr(unit, field.name, value)
+
+
+def _new(cls: Any, *args: Any, **values: Any) -> Any:
+    if "_jl_spec" not in vars(cls):
+        raise TypeError(f"{cls.__name__} derives from a unit class, so it needs @layer_unit too")
+    unit = object.__new__(cls)
+    unit.__dict__.update(_jl_store=LoneStore(cls._jl_spec), _jl_index=0)
+    if has_own_init(cls):
+        _start(unit)
+    return unit
+
+
+def _keyword_init(self: Any, **values: Any) -> None:
+    """Make a unit outside a layer. Any field can be given by keyword."""
+    for name, value in values.items():
+        if name not in self._jl_spec.fields:
+            raise TypeError(f"{type(self).__name__} has no field {name!r}")
+        setattr(self, name, value)
+    if not has_own_init(type(self)):
+        _start(self, values)
+
+
+def has_own_init(cls: Any) -> bool:
+    return cls.__init__ is not _keyword_init
+
+
+def _repr(unit: Any) -> str:
+    parts = []
+    for name, field in unit._jl_spec.fields.items():
+        try:
+            value = getattr(unit, name)
+        except (NotConnectedError, NoIndexError):
+            continue
+        if field.form is Form.LINKS or (field.form is Form.VECTOR and len(value) > 8):
+            parts.append(f"{name}=<{len(value)} {'links' if field.form is Form.LINKS else 'values'}>")
+        elif field.form is Form.OBJECT and hasattr(value, "_jl_spec"):
+            parts.append(f"{name}=<{type(value).__name__}>")
+        else:
+            parts.append(f"{name}={list(value) if field.form is Form.VECTOR else value!r}")
+    return f"{type(unit).__name__}({', '.join(parts)})"
+
+
+def _equal(unit: Any, other: Any) -> bool:
+    """Whether both stand for one position, even if one is its past in a synchronous call."""
+    if type(other) is not type(unit):
+        return NotImplemented
+    stores = [getattr(u._jl_store, "present", u._jl_store) for u in (unit, other)]
+    return stores[0] is stores[1] and unit._jl_index == other._jl_index
+
+
+def _reduce(unit: Any, protocol: int) -> tuple[Any, ...]:
+    return object.__new__, (type(unit),), (unit._jl_store, unit._jl_index)
+
+
+def _restore(unit: Any, state: tuple[Any, int]) -> None:
+    store, index = state
+    unit.__dict__.update(_jl_store=store, _jl_index=index)
+    if not isinstance(store, LoneStore):
+        vars(store).setdefault("units", {})[index] = unit
+
+
+def _copy(unit: Any) -> Any:
+    """A unit outside any layer with the same values."""
+    twin = object.__new__(type(unit))
+    twin.__dict__.update(_jl_store=LoneStore(unit._jl_spec), _jl_index=0)
+    if isinstance(unit._jl_store, LoneStore):
+        twin._jl_store.waiting = copy.deepcopy(unit._jl_store.waiting)
+    for name, field in unit._jl_spec.fields.items():
+        if name in twin._jl_store.waiting:
+            for column in twin._jl_store.waiting[name]:
+                del twin._jl_store.cells[column]
+        elif field.form not in (Form.LINKS, Form.INDEX) and not field.per:
+            setattr(twin, name, getattr(unit, name))
+    return twin
+
+
+def move(unit: Any, store: Any, index: int) -> None:
+    """Make `unit` the view of one position in `store`."""
+    forget_views(unit)
+    unit.__dict__.update(_jl_store=store, _jl_index=index)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(layer_field,))
+def layer_unit(cls: C) -> C:
+    """Declare a unit class: one neuron, cell or agent. `Layer[Unit]` is then a whole array of them.
+
+    The declarations are checked at once. An annotated attribute is state that each unit keeps to itself,
+    a `layer_field` also appears on the layer, and a `ClassVar` is one value for all units. The class gets
+    a keyword `__init__` unless it has its own.
+    """
+    if not isinstance(cls, type):
+        raise TypeError(f"layer_unit decorates a class, got {type(cls).__name__}")
+    if "__slots__" in vars(cls) or "__dataclass_fields__" in vars(cls):
+        raise TypeError(f"{cls.__name__}: layer_unit stores the fields itself; drop __slots__ and @dataclass")
+    caller = sys._getframe(1)
+    spec = describe(cls, {**caller.f_globals, **caller.f_locals, **vars(cls)})
+    attributes = {name: _attribute(field) for name, field in spec.fields.items()}
+    setters = {name: value.fset for name, value in attributes.items() if isinstance(value, property)}
+    attributes.update(
+        _jl_spec=spec, _jl_setters=setters, __new__=staticmethod(_new), __setattr__=_set_attribute
+    )
+    defaults = {"__init__": _keyword_init, "__repr__": _repr, "__reduce_ex__": _reduce}
+    defaults.update(__setstate__=_restore, __copy__=_copy, __eq__=_equal)
+    for name, function in defaults.items():
+        if getattr(cls, name, None) is getattr(object, name, None):
+            attributes[name] = function
+    for name, value in attributes.items():
+        setattr(cls, name, value)
+    keep_unit_sources(spec)
+    return cls
+
+
+def keep_unit_sources(spec: UnitSpec) -> None:
+    methods = [
+        value for base in spec.cls.__mro__[:-1] for value in vars(base).values() if inspect.isfunction(value)
+    ]
+    keep_sources([spec.cls, *methods, *(field.start for field in spec.fields.values())])

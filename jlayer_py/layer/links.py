@@ -110,7 +110,10 @@ class LinksLayer(PerLinkLayer):
         connect(self, source, relation)
 
     def associate(self, other: "LinksLayer", relation: Any) -> None:
-        """Make one new cell for each related pair (x here, y in the layer of `other`), shared by both ends."""
+        """Make one new cell for each related pair (x here, y in the layer of `other`), shared by both ends.
+
+        Unit x lists its cells by y, and unit y lists its cells by x. Both ends' `per=` vectors restart.
+        """
         associate(self, other, relation)
 
     @property

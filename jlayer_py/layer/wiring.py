@@ -91,7 +91,9 @@ def _link_bytes(store: Store, links: Field) -> int:
 
 
 def _name(element: Any) -> str:
-    return element if isinstance(element, str) else getattr(element, "__name__", None) or element.name
+    if isinstance(element, str | Number | Record):
+        return element if isinstance(element, str) else element.name
+    return getattr(element, "__name__", "object")
 
 
 def _check_source(links: Field, source: FieldLayer | LayerBase) -> None:

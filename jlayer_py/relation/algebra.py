@@ -1,10 +1,14 @@
 """The rule behind every relation, and the ways to combine rules."""
 
+import functools
+
 import numpy as np
 
 from jlayer_py.relation.choose import layout_of_pairs, stencil_of
 from jlayer_py.relation.pairs import Ends, Pairs
 from jlayer_py.storage.layouts import Layout, Zones
+from jlayer_py.storage.memory import require_memory
+from jlayer_py.storage.store import UNROLLED_LINKS
 
 
 class Rule:
@@ -29,11 +33,16 @@ class Rule:
             return self._layout_by_rows(ends)
         if self.far:
             ends.require_memory(ends.x.size * max(sources - (2 * self.reach + 1) ** len(shape), 0))
-        if self.far or shape != ends.y.shape or (len(shape) == 1 and self.reach > 13):
+        if self.far or shape != ends.y.shape or (len(shape) == 1 and 2 * self.reach > UNROLLED_LINKS):
             return self._layout_by_rows(ends)
         zones = Zones(shape, (self.reach,) * len(shape))
         rows = zones.first_units()
-        return stencil_of(zones, *self.within(Pairs.whole_rows(rows, sources), ends).listing(rows))
+        pairs = self.within(Pairs.whole_rows(rows, sources), ends)
+        row, _, length = pairs.runs()
+        members = functools.reduce(np.multiply.outer, zones.widths()).ravel()
+        links = int(length @ members[zones.of(row)])
+        require_memory(links * ends.link_bytes + 32 * int(length.sum()), f"{links:,} links")
+        return stencil_of(zones, *pairs.listing(rows))
 
     def _layout_by_rows(self, ends: Ends) -> Layout:
         return layout_of_pairs(self.within(Pairs.whole_rows(np.arange(ends.x.size), ends.y.size), ends), ends)

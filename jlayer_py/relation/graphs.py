@@ -19,8 +19,8 @@ def is_graph(value: Any) -> bool:
 def labels_of(graph: Any) -> list[Any]:
     """The node of each unit: node k is unit k if the nodes are 0..n-1, else the graph's order holds."""
     nodes = list(graph)
-    counted = all(type(node) is int or isinstance(node, np.integer) for node in nodes)
-    return list(range(len(nodes))) if counted and set(nodes) == set(range(len(nodes))) else nodes
+    counted = range(len(nodes))
+    return list(counted) if set(nodes).issuperset(counted) else nodes
 
 
 def names_of(end: End) -> list[Any]:
@@ -43,27 +43,35 @@ def find(nodes: list[Any], end: End) -> np.ndarray:
     return np.fromiter((_flat_index(node, end) for node in nodes), np.int64, len(nodes))
 
 
+def _is_whole(value: Any) -> bool:
+    # Edge lists read from text files often hold floats, and networkx takes 2.0 and 2 for one node.
+    return isinstance(value, numbers.Integral) or (
+        isinstance(value, float | np.floating) and value.is_integer()
+    )
+
+
 def _flat_index(node: Any, end: End) -> int:
-    if type(node) is int or isinstance(node, numbers.Integral):
+    if type(node) is int or _is_whole(node):
         return int(node) if 0 <= int(node) < end.size else -1
     if not isinstance(node, tuple) or len(node) != len(end.shape):
         return -1
     flat = 0
     for position, n in zip(node, end.shape):
-        if not isinstance(position, numbers.Integral) or not 0 <= int(position) < n:
+        if not (type(position) is int or _is_whole(position)) or not 0 <= int(position) < n:
             return -1
         flat = flat * n + int(position)
     return flat
 
 
 def edge_list(graph: Any, ends: Ends, weighted: bool) -> tuple[np.ndarray, np.ndarray, list[Any]]:
-    """The flat indices (x, y) of each edge y -> x and, if asked for, its weight with parallel edges summed."""
+    """The flat indices (x, y) of each edge y -> x and, if asked, its weight with parallel edges summed."""
     nodes = list(graph)
     as_x = find(nodes, ends.x)
     as_y = as_x if ends.x == ends.y else find(nodes, ends.y)
     if (unknown := np.flatnonzero((as_x < 0) & (as_y < 0))).size:
         raise ValueError(
-            f"the graph has nodes that are not in the layer: {_some([nodes[i] for i in unknown[:6]])}"
+            f"the graph has nodes that are not in the layer: {_some([nodes[i] for i in unknown[:6]])}. "
+            "Nodes must be the layer's labels or its indices, as nodes(layer) lists them."
         )
     number = dict(zip(nodes, itertools.count()))
     adjacency = dict(graph.adjacency())
@@ -77,6 +85,9 @@ def edge_list(graph: Any, ends: Ends, weighted: bool) -> tuple[np.ndarray, np.nd
         raise ValueError(
             f"the graph's edge {edge} does not lead from a node of the source to a node of the target"
         )
+    x, y = as_x[head[usable]], as_y[tail[usable]]
+    if (_repeats(as_x[as_x >= 0]) or _repeats(as_y[as_y >= 0])) and _repeats(x * ends.y.size + y):
+        raise ValueError("the graph gives a link twice, by naming a unit both as a number and as a tuple")
     weights: list[Any] = []
     if weighted:
         data = itertools.compress(
@@ -86,7 +97,11 @@ def edge_list(graph: Any, ends: Ends, weighted: bool) -> tuple[np.ndarray, np.nd
             weights = [sum(_weight(edge) for edge in parallel.values()) for parallel in data]
         else:
             weights = [edge.get("weight", 1) for edge in data]
-    return as_x[head[usable]], as_y[tail[usable]], weights
+    return x, y, weights
+
+
+def _repeats(values: np.ndarray) -> bool:
+    return not np.diff(np.sort(values)).all()
 
 
 def _weight(edge: Any) -> Any:

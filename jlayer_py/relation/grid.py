@@ -1,11 +1,11 @@
 """The rules that depend only on where two indices lie."""
 
-import math
+from typing import Any
 
 import numpy as np
 
 from jlayer_py.relation.algebra import Rule
-from jlayer_py.relation.pairs import Ends, Pairs
+from jlayer_py.relation.pairs import BYTES_PER_RUN, Ends, Pairs
 from jlayer_py.storage.memory import require_memory
 
 
@@ -25,15 +25,19 @@ class Same(Rule):
     def within(self, candidates: Pairs, ends: Ends) -> Pairs:
         if len(ends.x.shape) != len(ends.y.shape):
             return candidates - candidates
-        return candidates & _shifted(
-            candidates.rows(), np.zeros((len(ends.x.shape), 1), np.int64), ends, False
-        )
+        rows = candidates.rows()
+        position = np.array(np.unravel_index(rows, ends.x.shape))
+        inside = (position.T < ends.y.shape).all(axis=1)
+        sources = np.asarray(np.ravel_multi_index(tuple(position[:, inside]), ends.y.shape))
+        return candidates & Pairs.listed(rows[inside], sources, ends.y.size)
 
     def __repr__(self) -> str:
         return "same"
 
 
 class Neighbors(Rule):
+    """Finds neighbours as stretches of lines along the last axis, so a wide radius stays cheap."""
+
     def __init__(self, diagonal: bool, radius: int, wrap: bool) -> None:
         self.diagonal, self.radius, self.wrap, self.reach = diagonal, radius, wrap, radius
 
@@ -43,33 +47,48 @@ class Neighbors(Rule):
             need = "the same shape" if self.wrap else "the same number of dimensions"
             raise ValueError(f"{self!r} needs layers of {need}, got {x} and {y}")
         rows = candidates.rows()
-        offsets = np.zeros((0, 1), np.int64)
-        for n in map(max, x, y):
-            # On a ring, each position is reached once, by its shorter way round.
-            back, forth = ((n - 1) // 2, n // 2) if self.wrap else (n - 1, n - 1)
-            steps = np.arange(-min(self.radius, back), min(self.radius, forth) + 1)
-            count = offsets.shape[1] * len(steps)
-            require_memory(64 * len(rows) * count, f"{self!r}, with up to {ends.x.size * count:,} links,")
-            offsets = np.vstack([np.repeat(offsets, len(steps), axis=1), np.tile(steps, offsets.shape[1])])
-            if not self.diagonal:
-                offsets = offsets[:, np.abs(offsets).sum(axis=0) <= self.radius]
-        return candidates & _shifted(rows, offsets[:, offsets.any(axis=0)], ends, self.wrap)
+        offsets, spare = self._lines(len(rows), ends)
+        *leading, last = np.unravel_index(rows, x)
+        line = np.zeros((len(rows), len(spare)), np.int64)
+        inside = np.ones(line.shape, bool)
+        for position, steps, n in zip(leading, offsets, y):
+            moved = np.add.outer(position, steps)
+            if self.wrap:
+                moved %= n
+            inside &= (moved >= 0) & (moved < n)
+            line = line * n + moved
+        n = y[-1]
+        back, forth = self._extent(spare, max(x[-1], n))
+        low, high = np.subtract.outer(last, back), np.add.outer(last, forth + 1)
+        origin = rows[:, None] * (ends.y.size + 1) + line * n
+        edges = []
+        for turn in (-n, 0, n) if self.wrap else (0,):
+            start, stop = np.maximum(low + turn, 0), np.minimum(high + turn, n)
+            kept = inside & (start < stop)
+            edges += [(origin + start)[kept], (origin + stop)[kept]]
+        near = candidates & Pairs(np.sort(np.concatenate(edges)), ends.y.size)
+        return near - Same().within(near, ends)
+
+    def _extent(self, steps: Any, n: int) -> tuple[Any, Any]:
+        """How far `steps` lead back and forth on an axis. A ring's places are reached once, the short way."""
+        back, forth = ((n - 1) // 2, n // 2) if self.wrap else (n - 1, n - 1)
+        return np.minimum(steps, back), np.minimum(steps, forth)
+
+    def _lines(self, rows: int, ends: Ends) -> tuple[np.ndarray, np.ndarray]:
+        """The offset (a column) of each line that holds neighbours, and the steps left to take along it."""
+        sizes = list(map(max, ends.x.shape, ends.y.shape))
+        radius = min(self.radius, sum(sizes))
+        offsets, spare = np.zeros((0, 1), np.int64), np.array([radius])
+        for n in sizes[:-1]:
+            back, forth = self._extent(radius, n)
+            steps = np.arange(-back, forth + 1)
+            require_memory(
+                2 * BYTES_PER_RUN * rows * len(spare) * len(steps), f"{self!r} on {ends.x.size:,} units"
+            )
+            offsets = np.vstack([np.repeat(offsets, len(steps), axis=1), np.tile(steps, len(spare))])
+            spare = radius - np.abs(offsets).sum(axis=0) * (not self.diagonal)
+            offsets, spare = offsets[:, spare >= 0], spare[spare >= 0]
+        return offsets, spare
 
     def __repr__(self) -> str:
         return f"neighbors(diagonal={self.diagonal}, radius={self.radius}, wrap={self.wrap})"
-
-
-def _shifted(rows: np.ndarray, offsets: np.ndarray, ends: Ends, wrap: bool) -> Pairs:
-    """The pairs that lead from each of `rows` along each column of `offsets`, to a source that exists."""
-    sources = math.prod(ends.y.shape)
-    flat = np.zeros((len(rows), offsets.shape[1]), np.int64)
-    inside = np.ones(flat.shape, bool)
-    for position, steps, n in zip(np.unravel_index(rows, ends.x.shape), offsets, ends.y.shape):
-        moved = np.add.outer(position, steps)
-        if wrap:
-            moved %= n
-        inside &= (moved >= 0) & (moved < n)
-        flat = flat * n + moved
-    if wrap:
-        flat.sort(axis=1)
-    return Pairs.listed(np.repeat(rows, inside.sum(axis=1)), flat[inside], sources)

@@ -32,6 +32,8 @@ def _check_shape(matrix: Any, ends: Ends, what: str) -> None:
 
 def _tidy(matrix: Any) -> Any:
     """A sparse matrix as CSR with sorted indices and no repeated or zero entry. The caller's is untouched."""
+    if matrix.dtype.kind not in KINDS:
+        raise TypeError(f"a sparse matrix must hold real numbers, got {matrix.dtype.name} values")
     if matrix.format == "csr" and matrix.has_canonical_format and matrix.data.all():
         return matrix
     matrix = matrix.astype(WIDE[KINDS[matrix.dtype.kind]]).tocsr()
@@ -46,7 +48,7 @@ class Listed(Rule):
     def __init__(self, data: Any, swapped: bool = False) -> None:
         self.data, self.swapped = data, swapped
         if not is_graph(data) and data.dtype.kind not in KINDS:
-            raise TypeError(f"a relation's matrix must hold numbers, got {data.dtype.name} values")
+            raise TypeError(f"a relation's matrix must hold real numbers, got {data.dtype.name} values")
 
     def transposed(self) -> Rule:
         return Listed(self.data, not self.swapped)
@@ -58,10 +60,10 @@ class Listed(Rule):
             x, y = np.divmod(np.sort(x * ends.y.size + y), ends.y.size)
             return offsets_of(np.bincount(x, minlength=ends.x.size)), y
         matrix = self.data.T if self.swapped else self.data
-        _check_shape(matrix, ends, "the relation")
+        _check_shape(matrix, ends, "the transposed relation" if self.swapped else "the relation")
         matrix = _tidy(matrix) if is_sparse(matrix) else matrix
         values = matrix.data if is_sparse(matrix) else matrix
-        if values.dtype.kind == "f" and np.isnan(values.sum()) and np.isnan(values).any():
+        if values.dtype.kind == "f" and np.isnan(values.min(initial=0)):
             raise ValueError("the relation's matrix holds NaN, which is neither a link nor the lack of one")
         if is_sparse(matrix):
             return matrix.indptr, matrix.indices.copy()
@@ -129,16 +131,18 @@ def _scattered(x: Any, y: Any, entries: np.ndarray, layout: Layout, ends: Ends, 
         links = np.append(layout.owners(start, stop) * layout.sources + layout.indices(start, stop), -1)
         at = np.searchsorted(links[:-1], keys[part])
         if (stray := np.flatnonzero(links[at] != keys[part])).size:
-            raise _no_link(
-                *divmod(keys[part][stray[0]], layout.sources), entries[part][stray[0]], ends, label
-            )
+            unit, source = divmod(keys[part][stray[0]], layout.sources)
+            raise _no_link(unit, source, entries[part][stray[0]], ends, label)
         values[layout.ptr[start] + at] = entries[part]
     return values
 
 
 def _no_link(x: int, y: int, value: Any, ends: Ends, label: str) -> ValueError:
     unit, source = names_of(ends.x)[x], names_of(ends.y)[y]
-    return ValueError(f"{label}: {value} is given where there is no link (unit {unit!r}, source {source!r})")
+    return ValueError(
+        f"{label}: {value} is given where there is no link (unit {unit!r}, source {source!r}). "
+        "Make that entry zero, or connect the pair first."
+    )
 
 
 def to_matrix(values: np.ndarray, layout: Layout, sparse: bool) -> Any:

@@ -33,7 +33,7 @@ class Ends:
     link_bytes: int = 0
 
     def require_memory(self, links: int, runs: int = 0) -> None:
-        require_memory(links * self.link_bytes + runs * BYTES_PER_RUN, f"{links:,} links")
+        require_memory(links * self.link_bytes + runs * BYTES_PER_RUN, f"at least {links:,} links")
 
 
 @dataclass(frozen=True)

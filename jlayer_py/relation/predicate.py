@@ -15,6 +15,8 @@ from jlayer_py.unit.declare import Options
 
 MAX_PAIRS = 10**11
 _PAIRS_AT_ONCE = 1 << 19
+# Marks the pairs not reached yet, so that a failing one can be named at no cost to the loop.
+_UNTESTED = 2
 
 
 def _scan(contains: Any, swapped: bool, x_axes: Any, y_axes: Any, runs: Any, related: Any) -> None:
@@ -61,16 +63,17 @@ class Predicate(Rule):
         axes = [
             tuple(np.indices(end.shape, np.int32).reshape(len(end.shape), -1)) for end in (ends.x, ends.y)
         ]
-        # One cell after each run stays False, so that no run of answers spans two.
+        # One cell after each run stays 0, so that no run of answers spans two.
         offsets = offsets_of(length + 1)
         found, links, edges, start = [np.empty(0, np.int64)], 0, 0, 0
         with Progress(total, "Testing pairs") as progress:
             while start < len(row):
                 stop = max(start + 1, int(np.searchsorted(offsets, offsets[start] + _PAIRS_AT_ONCE)) - 1)
                 part, at = slice(start, stop), offsets[start:stop] - offsets[start]
-                related = np.zeros(offsets[stop] - offsets[start] + 1, bool)
+                related = np.full(offsets[stop] - offsets[start] + 1, _UNTESTED, np.int8)
+                related[at] = related[-1] = 0
                 runs = row[part], first[part], first[part] + length[part], at + 1 - first[part]
-                _runner.run(self.contains, self.swapped, *axes, runs, related)
+                self._test(axes, runs, related)
                 changes = np.flatnonzero(related[1:] != related[:-1])
                 run = np.searchsorted(at, changes, "right") - 1
                 found.append(changes - at[run] + candidates.edges[2 * (start + run)])
@@ -79,6 +82,20 @@ class Predicate(Rule):
                 progress.advance(int(length[part].sum()))
                 start = stop
         return Pairs(np.concatenate(found), candidates.sources)
+
+    def _test(self, axes: list[Any], runs: tuple[np.ndarray, ...], related: np.ndarray) -> None:
+        try:
+            _runner.run(self.contains, self.swapped, *axes, runs, related)
+        except Exception as error:
+            row, first, _, shift = runs
+            cell = int(np.argmax(related == _UNTESTED))
+            run = np.searchsorted(first + shift, cell, "right") - 1
+            pair = [
+                tuple(int(a[flat]) for a in end) for end, flat in zip(axes, (row[run], cell - shift[run]))
+            ]
+            x, y = reversed(pair) if self.swapped else pair
+            error.add_note(f"while testing the pair x={x}, y={y}")
+            raise
 
     def __repr__(self) -> str:
         return getattr(self.contains, "__qualname__", repr(self.contains)) + (".T" if self.swapped else "")

@@ -1,5 +1,6 @@
 """`Relation` and the built-in relations."""
 
+import numbers
 import operator
 from typing import Any
 
@@ -62,8 +63,12 @@ def rule_of(relation: Any) -> Rule:
         return Predicate(relation.contains)
     if isinstance(relation, Relation):
         return relation._rule
-    if isinstance(relation, np.ndarray | list | tuple):
-        return Listed(exact_array(relation, "the relation"))
+    if isinstance(relation, list | tuple) or (hasattr(relation, "__array__") and not callable(relation)):
+        matrix = exact_array(relation, "the relation")
+        # Lists with huge or infinite entries come as objects, but only their being non-zero matters.
+        if matrix.dtype == object and all(isinstance(entry, numbers.Real) for entry in matrix.flat):
+            matrix = matrix.astype(float)
+        return Listed(matrix)
     if callable(relation) and not isinstance(relation, type):
         return Predicate(relation)
     raise TypeError(

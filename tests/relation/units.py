@@ -1,0 +1,75 @@
+"""Units that show their links, and the plain-Python meaning of relations."""
+
+import numpy as np
+
+from jlayer_py import Layer, Links, Vector, layer_field, layer_method, layer_unit
+
+
+@layer_unit
+class Node:
+    value: int = layer_field(default=0)
+    input: Links[int] = layer_field()
+    weight: Vector[int] = layer_field(per="input", default=1)
+
+    @layer_method
+    def total(self):
+        return self.weight @ self.input
+
+    @layer_method
+    def absorb(self):
+        """Depends on the order of the links and on the order of the units."""
+        for i in range(len(self.input)):
+            self.value = (3 * self.value + self.weight[i] * self.input[i]) % 1009
+
+
+@layer_unit
+class Port:
+    out: Links[int] = layer_field()
+    inp: Links[int] = layer_field()
+    gain: Vector[int] = layer_field(per="inp", default=1)
+
+    @layer_method
+    def send(self, value):
+        for i in range(len(self.out)):
+            self.out[i] += value + i
+
+    @layer_method
+    def receive(self):
+        return self.gain @ self.inp
+
+
+def numbered(source):
+    """A layer whose values are the flat indices."""
+    layer = Layer[Node](source)
+    layer.value = np.arange(len(layer)).reshape(layer.shape)
+    return layer
+
+
+def wired(x_shape, relation, y_shape=None):
+    layer = numbered(x_shape)
+    layer.input.connect((layer if y_shape is None else numbered(y_shape)).value, relation)
+    return layer
+
+
+def links_of(layer):
+    """What each unit reads, in order."""
+    return [list(unit.input) for unit in layer]
+
+
+def every_pair(x_shape, contains, y_shape=None):
+    sources = list(np.ndindex(y_shape or x_shape))
+    return [[j for j, y in enumerate(sources) if contains(x, y)] for x in np.ndindex(x_shape)]
+
+
+def near(shape, diagonal, radius, wrap):
+    """The definition of `neighbors`."""
+
+    def contains(x, y):
+        apart = [min(abs(a - b), n - abs(a - b)) if wrap else abs(a - b) for a, b, n in zip(x, y, shape)]
+        return 0 < (max(apart) if diagonal else sum(apart)) <= radius
+
+    return contains
+
+
+def layout_of(layer):
+    return repr(layer.input).partition("stored as ")[2].rstrip(">")

@@ -108,7 +108,7 @@ def agree(ours, *others, tolerance=1e-9):
     ours = np.ravel(np.asarray(ours))
     for other in map(np.ravel, map(np.asarray, others)):
         if ours.dtype.kind == "f" or other.dtype.kind == "f":
-            scale = tolerance * np.abs(other).max()
+            scale = tolerance * np.abs(other).max(initial=0, where=np.isfinite(other))
             np.testing.assert_allclose(ours, other, rtol=tolerance, atol=scale, equal_nan=False)
         else:
             np.testing.assert_array_equal(ours, other)

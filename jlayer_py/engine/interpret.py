@@ -37,8 +37,9 @@ def interpret_method(method: Method, span: Span, *args: Any) -> np.ndarray | Non
     values = list(map(viewed, args))
     varying = []
     for slot, name in enumerate(list(inspect.signature(function).parameters)[1:] if method.per_unit else ()):
-        if name in method.per_unit:
-            varying.append((slot, values[slot]))
+        if kind := method.per_unit.get(name):
+            enum = kind.number.enum if kind.number and not kind.rows else None
+            varying.append((slot, list(map(enum, values[slot])) if enum else values[slot]))
     units = span.units().tolist()
     positions = range(span.size) if span.rng is None else span.rng.permutation(span.size).tolist()
     results: list[Any] = [None] * span.size
@@ -82,7 +83,7 @@ def _positional(function: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(function)
 
     def call(*values: Any) -> Any:
-        bound = inspect.BoundArguments(signature, dict(zip(signature.parameters, values)))  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(signature, dict(zip(signature.parameters, values)))
         return function(*bound.args, **bound.kwargs)
 
     return call

@@ -1,5 +1,6 @@
 """Gathering what each unit returned into one array."""
 
+import copy
 import dataclasses
 import dis
 import itertools
@@ -18,10 +19,10 @@ def snapshot(value: Any) -> Any:
     """A result as it is now, safe from what later units write."""
     if isinstance(value, Live | np.ndarray):
         return np.array(value)
-    if type(value) in (tuple, list) or isinstance(value, ObjectsView):
-        return (tuple if type(value) is tuple else list)(map(snapshot, value))
-    if dataclasses.is_dataclass(value) and hasattr(value, "_jl_store"):
-        return dataclasses.replace(value)  # type: ignore[type-var]
+    if isinstance(value, tuple | list | ObjectsView):
+        return (tuple if isinstance(value, tuple) else list)(map(snapshot, value))
+    if dataclasses.is_dataclass(value) and record_type(value.__class__, {}):
+        return copy.copy(value)
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
         raise OverflowError(f"the result {value} does not fit 64 bits")
     return value

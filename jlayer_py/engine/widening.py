@@ -1,4 +1,4 @@
-"""Showing an interpreted function its outside arrays as `Values`, so that it reads what compiled code reads."""
+"""Showing an interpreted function its outside arrays as `Values`, to read what compiled code reads."""
 
 import contextlib
 import threading

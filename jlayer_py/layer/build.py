@@ -1,13 +1,16 @@
 """Making a layer's store from a shape, a graph or existing units, and giving fields their starting values."""
 
+import inspect
 import operator
+import reprlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from jlayer_py.compiler import plan_method
+from jlayer_py.compiler import MISS, plan_method
 from jlayer_py.engine.interpret import interpret_method
+from jlayer_py.engine.runner import _forced
 from jlayer_py.engine.widening import widened
 from jlayer_py.relation.graphs import is_graph, labels_of
 from jlayer_py.storage.span import Span
@@ -37,9 +40,8 @@ def _shape(source: Any) -> tuple[int, ...]:
         tuple(source) if isinstance(source, list | tuple) or getattr(source, "ndim", 0) == 1 else (source,)
     )
     if not all(isinstance(n, int | np.integer) and not isinstance(n, bool) for n in sizes):
-        raise TypeError(
-            f"a layer is made from a shape of integers, a list of units or a graph, got {source!r}"
-        )
+        got = reprlib.repr(source)
+        raise TypeError(f"a layer is made from a shape of integers, a list of units or a graph, got {got}")
     shape = tuple(map(operator.index, sizes))
     if not shape or min(shape) < 1:
         raise ValueError(f"a layer's shape needs one or more sizes, each at least 1, got {shape}")
@@ -48,10 +50,23 @@ def _shape(source: Any) -> tuple[int, ...]:
 
 def _fresh(spec: UnitSpec, shape: tuple[int, ...], labels: list[Any] | None) -> Store:
     store = Store(spec, shape, labels)
-    start_fields(store, [field for field in spec.fields.values() if not field.per])
-    if has_own_init(spec.cls):
-        interpret_method(Method("__init__", lambda unit: unit.__init__(), Options(), {}), Span(store, shape))
+    fields = [field for field in spec.fields.values() if not field.per]
+    if not has_own_init(spec.cls):
+        start_fields(store, fields)
+        return store
+    try:
+        inspect.signature(spec.cls).bind()
+    except TypeError as error:
+        raise TypeError(
+            f"a layer calls {spec.name}() at each position, but its __init__ is {error}. "
+            f"Make the units yourself and pass their list to Layer[{spec.name}]."
+        ) from None
+    interpret_method(_INIT, Span(store, shape), _starts(fields))
     return store
+
+
+def _starts(fields: Sequence[Field]) -> tuple[tuple[str, Any], ...]:
+    return tuple((field.name, field.start) for field in fields if field.start)
 
 
 def _start(unit: Any, starts: Any) -> None:
@@ -61,18 +76,25 @@ def _start(unit: Any, starts: Any) -> None:
             setattr(unit, name, value)
 
 
+def _init(unit: Any, starts: Any) -> None:
+    _start(unit, starts)
+    unit.__init__()
+
+
 _START = Method("start", _start, Options(), {})
+_INIT = Method("__init__", _init, Options(), {})
 
 
 def start_fields(store: Store, fields: Sequence[Field]) -> None:
     """Run the bodies of `fields` on each unit, compiled if that is possible and worth it."""
-    starts = tuple((field.name, field.start) for field in fields if field.start)
+    starts = _starts(fields)
     if not starts:
         return
     span, had_units = Span(store, store.shape), bool(store.units)
-    if store.size >= _COMPILED_STARTS and (plan := plan_method(_START, span, starts)).reason is None:
-        plan.launcher()(span, starts)
-        return
+    if store.size >= _COMPILED_STARTS and not _forced.get():
+        plan = plan_method(_START, span, starts)
+        if plan.reason is None and plan.launcher()(span, starts) is not MISS:
+            return
     interpret_method(_START, span, starts)
     if not had_units and all(column.dtype != object for column in store.columns.values()):
         store.units.clear()
@@ -97,7 +119,7 @@ def _wrap(spec: UnitSpec, shape: tuple[int, ...], units: list[Any]) -> Store:
         if type(unit) is not spec.cls:
             got = type(unit).__name__
             raise TypeError(
-                f"every unit must be a {spec.name}, but the one at {store.position(index)} is a {got}"
+                f"every unit must be a {spec.name}, but the one at {store.position(index)} has type {got}"
             )
         if not isinstance(unit._jl_store, LoneStore):
             raise ValueError(f"the unit at {store.position(index)} is already in a layer")
@@ -119,7 +141,7 @@ def _wrap(spec: UnitSpec, shape: tuple[int, ...], units: list[Any]) -> Store:
             move(unit, store, index)
         with widened([field.start for field in spec.fields.values()]):
             for unit, home in zip(units, homes):
-                _start(unit, [(name, spec.fields[name].start) for name in home.waiting])
+                _start(unit, _starts([f for f in spec.fields.values() if f.name in home.waiting]))
     except BaseException:
         for unit, home in zip(units, homes):
             move(unit, home, 0)

@@ -9,7 +9,7 @@ import numpy as np
 from jlayer_py.relation.graphs import find
 from jlayer_py.relation.pairs import End
 from jlayer_py.storage.span import FieldBase, Span
-from jlayer_py.unit.numbers import Number, Record, exact_array, widen
+from jlayer_py.unit.numbers import Number, Record, exact_array, plain_record, widen
 from jlayer_py.unit.spec import Field, Form
 
 
@@ -58,14 +58,13 @@ class FieldLayer(FieldBase):
         return widen(self._stored(), copy=True)
 
     def __getitem__(self, key: Any) -> Any:
-        item = self._stored()[key]
-        if isinstance(item, np.generic) and (number := self._number):
+        item, number = self._stored()[key], self._number
+        if number is None:
+            # An object may itself be an array, which is then handed out as it is.
+            return item.copy() if np.broadcast_to(0, self.shape)[key].ndim else item
+        if isinstance(item, np.generic):
             return (number.enum or number.kind)(item.item())
-        return (
-            widen(item, copy=True)
-            if isinstance(item, np.ndarray) and item.base is not None or self._number
-            else item
-        )
+        return widen(item, copy=True)
 
     def __setitem__(self, key: Any, values: Any) -> None:
         number = self._number
@@ -81,7 +80,9 @@ class FieldLayer(FieldBase):
     def _assign(self, values: Any) -> None:
         """What `layer.field = values` does."""
         span = self._jl_span
-        if not isinstance(values, Mapping) or (self._number is None and span.store.labels is None):
+        if not isinstance(values, Mapping) or (
+            self._jl_field.form is Form.OBJECT and span.store.labels is None
+        ):
             self[...] = values
             return
         if span.order is not None:
@@ -182,7 +183,7 @@ class RecordLayer(FieldLayer):
         values = [member[key] for member in members.values()]
         if isinstance(values[0], np.ndarray):
             return np.rec.fromarrays(values, dtype=self._jl_field.element.dtype)
-        return self._jl_field.element.cls(**dict(zip(members, values)))
+        return plain_record(self._jl_field.element.cls, dict(zip(members, values)))
 
     def __setitem__(self, key: Any, values: Any) -> None:
         members = self._members()
@@ -191,6 +192,13 @@ class RecordLayer(FieldLayer):
             return
         for name, column in member_arrays(self._jl_field.element, values, self._label).items():
             members[name][key] = column
+
+    def __eq__(self, other: Any) -> Any:
+        arrays = member_arrays(self._jl_field.element, other, self._label)
+        return np.all([member == arrays[name] for name, member in self._members().items()], axis=0)
+
+    def __ne__(self, other: Any) -> Any:
+        return ~(self == other)
 
     def __repr__(self) -> str:
         return f"<{self._label}: {self._jl_field.element.name}, shape {self.shape}>\n{self}"

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Never, TypeVar
 
 import numpy as np
 
@@ -54,7 +54,9 @@ class Layer(LayerBase, Generic[U]):
         wrapper.cls = wrapper.cls or _generate(spec)
         return wrapper.cls
 
-    def __init__(self, source: Any, /) -> None:
+    def __init__(self, source: Any, /, *sizes: Never) -> None:
+        if sizes:
+            raise TypeError(f"give the shape as one tuple, as in {type(self).__name__}((10, 10))")
         if not hasattr(type(self), "_jl_unit"):
             raise TypeError("name the unit class, as in Layer[HopfieldUnit]((10, 10))")
         store = build(self._jl_unit, source)
@@ -71,6 +73,9 @@ class Layer(LayerBase, Generic[U]):
     def __iter__(self) -> Iterator[U]:
         span = self._jl_span
         return map(span.store.unit, range(span.size) if span.order is None else span.order.tolist())
+
+    def __reversed__(self) -> Iterator[U]:
+        return map(self._jl_span.store.unit, self._jl_span.units()[::-1].tolist())
 
     def __getitem__(self, key: Any) -> Any:
         span = self._jl_span
@@ -110,7 +115,8 @@ class Layer(LayerBase, Generic[U]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         keep_unit_sources(self._jl_unit)
-        return _rebuild, (self._jl_unit.cls, self._jl_span)
+        generated = "_jl_unit" in vars(type(self))
+        return _rebuild, (self._jl_unit.cls if generated else type(self), self._jl_span)
 
     def __repr__(self) -> str:
         span, spec = self._jl_span, self._jl_unit
@@ -124,8 +130,9 @@ class Layer(LayerBase, Generic[U]):
         return f"<{type(self).__name__} {', '.join(notes)}; fields: {fields}; methods: {methods}>"
 
 
-def _rebuild(unit: type, span: Span) -> Any:
-    return Layer.__class_getitem__(unit)._jl_over(span)
+def _rebuild(cls: Any, span: Span) -> Any:
+    """A layer of the unit class `cls`, or of a user's subclass of a wrapper."""
+    return (cls if issubclass(cls, Layer) else Layer.__class_getitem__(cls))._jl_over(span)
 
 
 def nodes(layer: Layer[Any]) -> list[Any]:
@@ -166,18 +173,20 @@ def _lifted_method(spec: UnitSpec, method: Method) -> Callable[..., Any]:
     runner = Runner.of_method(spec.name, method)
     binder = Binder(runner.name, method.function, skip=1)
     run, arity = runner.run, -1 if method.per_unit else binder.arity
+    spread = [
+        (slot, method.per_unit[p.name], f"{runner.name}({p.name})")
+        for slot, p in enumerate(binder.parameters)
+        if p.name in method.per_unit
+    ]
 
     def values_of(span: Span, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
-        return (
-            tuple(
-                _spread(value, span, method.per_unit[p.name], f"{runner.name}({p.name})")
-                if p.name in method.per_unit
-                else value
-                for p, value in zip(binder.parameters, binder(args, keywords))
-            )
-            if method.per_unit
-            else binder(args, keywords)
-        )
+        values = binder(args, keywords)
+        if not spread:
+            return values
+        listed = list(values)
+        for slot, kind, label in spread:
+            listed[slot] = _spread(listed[slot], span, kind, label)
+        return tuple(listed)
 
     @functools.wraps(method.function, updated=())
     def call(self: LayerBase, /, *args: Any, **keywords: Any) -> Any:
@@ -192,6 +201,8 @@ def _lifted_method(spec: UnitSpec, method: Method) -> Callable[..., Any]:
 def _spread(value: Any, span: Span, kind: PerUnit, label: str) -> np.ndarray:
     """A `LayerParam` argument as a fresh array with one row for each unit."""
     array = kind.number.fit_array(value, label) if kind.number else exact_array(value, label)
+    if kind.rows and not array.ndim:
+        raise ValueError(f"{label}: expected a vector for each unit, got one number")
     row = array.shape[-1:] if kind.rows else ()
     spread = np.empty(span.shape + row, kind.number.kind if kind.number else widen(array).dtype)
     try:

@@ -12,7 +12,8 @@ _MAY_OVERFLOW = {
     *(np.add, np.subtract, np.multiply, np.negative, np.absolute, np.square, np.power, np.floor_divide),
     *(np.matmul, np.dot, np.inner, np.outer, np.sum, np.prod, np.cumsum, np.cumprod, np.diff),
 }
-_IN_PLACE_METHODS = ("fill", "sort", "put", "partition")
+_IN_PLACE_FUNCTIONS = (np.copyto, np.put, np.place, np.putmask, np.fill_diagonal, np.put_along_axis)
+_IN_PLACE_METHODS = ("sort", "put", "partition")
 
 
 def plain(value: Any) -> Any:
@@ -23,7 +24,7 @@ def plain(value: Any) -> Any:
         return widen(np.asarray(value))
     if isinstance(value, np.generic) and value.dtype.kind in KINDS:
         return value.item()
-    if type(value) in (list, tuple) and value and isinstance(value[0], Live | np.ndarray):
+    if type(value) in (list, tuple) and not set(map(type, value)) <= {bool, int, float}:
         return type(value)(map(plain, value))
     return value
 
@@ -37,18 +38,19 @@ def exactly(function: Callable[..., Any], operation: Any, inputs: Any, options: 
         return result
 
     def again(dtype: type) -> Any:
-        return function(*(v.astype(dtype) if isinstance(v, np.ndarray) else v for v in inputs), **options)
+        count = 1 if function.__name__ == "reduceat" else len(inputs)  # its second input holds indices
+        operands: list[Any] = [v.astype(dtype) if isinstance(v, np.ndarray) else v for v in inputs[:count]]
+        return function(*operands, *inputs[count:], **options)
 
+    wrapped: Any = False
     if operation is np.left_shift:
         wrapped = np.any(np.right_shift(result, inputs[1]) != inputs[0])
-    elif operation in _MAY_OVERFLOW and "dtype" not in {k for k, v in options.items() if v is not None}:
+    elif operation in _MAY_OVERFLOW and options.get("dtype") is None:
         with np.errstate(all="ignore"):
             estimate = np.abs(again(float)).max()
-        wrapped = estimate >= 2.0**62 and (
-            estimate >= 2.0**65 and operation is np.power or np.any(again(object) != result)
-        )
-    else:
-        wrapped = False
+        # Python integers settle what the estimate leaves open, except for powers too large to compute.
+        huge = operation is np.power and estimate >= 2.0**65
+        wrapped = huge or (estimate >= 2.0**62 and np.any(again(object) != result))
     if wrapped:
         raise OverflowError(f"the result of {operation.__name__} does not fit 64 bits")
     return result
@@ -59,8 +61,10 @@ def apply_ufunc(
 ) -> Any:
     """The `__array_ufunc__` of every view: compute exactly, then write through the view's checks."""
     if method == "at":
-        values = plain(inputs[0]).copy()
-        ufunc.at(values, *map(plain, inputs[1:]))
+        values, where, *operands = map(plain, inputs)
+        # In the target's own type, NumPy would truncate a fraction before the write could refuse it.
+        values = values.astype(np.result_type(values, *map(np.asarray, operands)))
+        ufunc.at(values, where, *operands)
         inputs[0][...] = values
         return None
     out = options.pop("out", None)
@@ -75,6 +79,24 @@ def apply_ufunc(
         else:
             target[...] = values
     return out[0] if len(out) == 1 else out
+
+
+def apply_function(function: Any, inputs: Any, options: dict[str, Any], wrap: Callable[[Any], Any]) -> Any:
+    """The `__array_function__` of every view, on the same terms."""
+    if function in _IN_PLACE_FUNCTIONS and inputs:
+        target, *rest = inputs
+        values = target if type(target) is np.ndarray else plain(target).copy()
+        function(values, *map(plain, rest), **{name: plain(value) for name, value in options.items()})
+        if values is not target:
+            target[...] = values
+        return None
+    target = options.pop("out", None)
+    result = exactly(function, function, inputs, options)
+    if target is None:
+        # NumPy's own code asks empty_like for a buffer, which must stay an array even without dimensions.
+        return result if function is np.empty_like and not result.ndim else wrap(result)
+    target[...] = result
+    return target
 
 
 def as_values(value: Any) -> Any:
@@ -103,9 +125,7 @@ class Values(np.ndarray):
         return apply_ufunc(ufunc, method, inputs, options, as_values)
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
-        if function in (np.copyto, np.put, np.place, np.putmask, np.fill_diagonal) or "out" in options:
-            return super().__array_function__(function, (np.ndarray,), inputs, options)
-        return as_values(exactly(function, function, inputs, options))
+        return apply_function(function, inputs, options, as_values)
 
     def dot(self, other: Any) -> Any:  # type: ignore[override]
         return np.dot(self, other)
@@ -144,25 +164,11 @@ class Live(NDArrayOperatorsMixin):
         return apply_ufunc(ufunc, method, inputs, options, self._wrap)
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
-        if function in (np.copyto, np.put, np.place, np.putmask, np.fill_diagonal) and isinstance(
-            inputs[0], Live
-        ):
-            values = inputs[0]._read()
-            function(values, *map(plain, inputs[1:]), **options)
-            inputs[0][...] = values
-            return None
-        if any(
-            isinstance(value, list | tuple) and any(isinstance(v, Live) for v in value) for value in inputs
-        ):
-            inputs = [
-                [plain(v) for v in value] if isinstance(value, list | tuple) else value for value in inputs
-            ]
-        target = options.pop("out", None)
-        result = exactly(function, function, inputs, options)
-        if target is None:
-            return self._wrap(result)
-        target[...] = result
-        return target
+        return apply_function(function, inputs, options, self._wrap)
+
+    def __matmul__(self, other: Any) -> Any:
+        # A SciPy sparse matrix takes no part in ufuncs; it multiplies through the operator alone.
+        return self._read() @ other if hasattr(other, "tocsr") else np.matmul(self, other)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):

@@ -4,8 +4,11 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+
+from jlayer_py.storage.memory import writable
 
 BLOCK_LINKS = 1 << 18
 
@@ -41,6 +44,9 @@ class Layout(ABC):
         degrees = np.diff(ptr)
         self.ptr, self.units, self.sources, self.total = ptr, len(degrees), sources, int(ptr[-1])
         self.min_degree, self.max_degree = int(degrees.min()), int(degrees.max())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(writable(state))
 
     @abstractmethod
     def indices(self, start: int, stop: int) -> np.ndarray:

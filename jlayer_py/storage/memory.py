@@ -1,8 +1,11 @@
-"""Refusing an allocation that the machine cannot hold."""
+"""What memory the arrays need: not more than the machine has, and writable."""
 
 import functools
 import os
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 
 @functools.cache
@@ -13,6 +16,14 @@ def memory_limit() -> int:
     if container.exists() and (text := container.read_text().strip()).isdigit():
         limit = min(limit, int(text))
     return limit
+
+
+def writable(state: dict[str, Any]) -> dict[str, Any]:
+    """Unpickled `state`, with a copy of each array that arrived in a read-only or unaligned buffer."""
+    return {
+        name: np.require(value, requirements=["C", "A", "W"]) if isinstance(value, np.ndarray) else value
+        for name, value in state.items()
+    }
 
 
 def require_memory(size: float, what: str) -> None:

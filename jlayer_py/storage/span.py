@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jlayer_py.storage.arithmetic import Live
+from jlayer_py.storage.memory import writable
 from jlayer_py.storage.store import Store
 
 
@@ -53,6 +54,9 @@ class Span:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "key"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(writable(state))
 
 
 class LayerBase:

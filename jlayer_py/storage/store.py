@@ -10,7 +10,7 @@ import numpy as np
 
 from jlayer_py.errors import not_connected
 from jlayer_py.storage.layouts import Csr, Layout, Runs, Stencil
-from jlayer_py.storage.memory import require_memory
+from jlayer_py.storage.memory import require_memory, writable
 from jlayer_py.unit.spec import Field, Form, UnitSpec
 
 UNROLLED_LINKS = 26
@@ -57,6 +57,8 @@ class Store:
     """
 
     read_only = False
+    #: Only a unit outside a layer has fields that wait for its index.
+    waiting = ()
 
     def __init__(self, spec: UnitSpec, shape: tuple[int, ...], labels: list[Any] | None = None) -> None:
         self.spec, self.shape, self.labels = spec, shape, labels
@@ -143,7 +145,7 @@ class Store:
         vars(self).update(state)
         vars(self).setdefault("units", {})
         self.spec = getattr(self.spec, "_jl_spec", self.spec)
-        self.columns = {name: np.require(column, requirements="CAW") for name, column in self.columns.items()}
+        self.columns = writable(self.columns)
         self._refresh()
 
 
@@ -175,4 +177,4 @@ def default_columns(field: Field, count: int) -> dict[str, np.ndarray]:
 
 def own_copy(default: Any) -> Any:
     """An object field's default, copied if units could otherwise change it for each other."""
-    return copy.deepcopy(default) if isinstance(default, list | dict | set | np.ndarray) else default
+    return copy.deepcopy(default) if type(default).__hash__ is None else default

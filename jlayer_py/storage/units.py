@@ -1,12 +1,15 @@
 """`layer_unit`: turns a class into a live view of one position in a store."""
 
-import copy
 import inspect
 import sys
+import types
 from collections.abc import Callable
 from typing import Any, TypeVar, dataclass_transform
 
+import numpy as np
+
 from jlayer_py.errors import NotConnectedError, not_connected, writes_through_links
+from jlayer_py.storage.arithmetic import Values
 from jlayer_py.storage.store import default_columns, forget_views, own_copy
 from jlayer_py.storage.views import (
     links_view,
@@ -16,7 +19,6 @@ from jlayer_py.storage.views import (
     write_cell,
     write_record,
 )
-from jlayer_py.unit.declare import layer_field
 from jlayer_py.unit.source import keep_sources
 from jlayer_py.unit.spec import Field, Form, UnitSpec, describe
 
@@ -27,11 +29,15 @@ class NoIndexError(AttributeError):
     """A unit outside a layer was asked for its position."""
 
 
+def _needs_index(name: str) -> NoIndexError:
+    return NoIndexError(f"{name} starts from the unit's index, which it gets when it joins a layer")
+
+
 class _Lazy(dict[str, Any]):
     """The values of a lone unit. One whose start needs the index is absent until it is assigned."""
 
     def __missing__(self, column: str) -> Any:
-        raise NoIndexError(f"{column} starts from the unit's index, which it gets when it joins a layer")
+        raise _needs_index(column)
 
 
 class LoneStore:
@@ -75,8 +81,8 @@ class _View:
         if unit is None:
             return self
         store = unit._jl_store
-        if self.field.name in getattr(store, "waiting", ()):
-            store.cells.__missing__(self.field.name)
+        if self.field.name in store.waiting:
+            raise _needs_index(self.field.name)
         view = unit.__dict__[self.field.name] = self.make(store, self.field, unit._jl_index)
         return view
 
@@ -91,31 +97,27 @@ def _attribute(field: Field) -> Any:
         number = number_property(name, field.element, field.label)
         return property(number.fget, number.fset, doc=field.doc or "")
     if field.form is Form.OBJECT:
-        return property(
-            lambda self: self._jl_store.cells[name][self._jl_index],
-            lambda self, value: write_cell(self._jl_store, name, self._jl_index, value, field.label),
-            doc=field.doc or "",
-        )
+
+        def write(unit: Any, value: Any) -> None:
+            # An array argument is `Values` only for the length of the call.
+            value = value.view(np.ndarray) if type(value) is Values else value
+            write_cell(unit._jl_store, name, unit._jl_index, value, field.label)
+
+        return property(lambda unit: unit._jl_store.cells[name][unit._jl_index], write, doc=field.doc or "")
     makers: dict[Form, Any] = {Form.RECORD: record_view, Form.VECTOR: vector_view, Form.LINKS: links_view}
     return _View(field, makers.get(field.form, _position))
 
 
 def _set_attribute(unit: Any, name: str, value: Any) -> None:
-    setter = unit._jl_setters.get(name)
-    if setter is not None and not getattr(unit._jl_store, "waiting", None):
+    setter, store = unit._jl_setters.get(name), unit._jl_store
+    if store.waiting and name in store.waiting:
+        _set_waiting(unit, name, value)
+    elif setter is not None:
         setter(unit, value)
-        return
-    spec, store = unit._jl_spec, unit._jl_store
-    field = spec.fields.get(name)
-    if field is None:
+    elif (field := unit._jl_spec.fields.get(name)) is None:
         if not hasattr(inspect.getattr_static(type(unit), name, None), "__set__"):
-            raise undeclared(spec, name)
+            raise undeclared(unit._jl_spec, name)
         object.__setattr__(unit, name, value)
-        return
-    if name in getattr(store, "waiting", ()):
-        store.cells.update(store.waiting.pop(name))
-    if setter is not None:
-        setter(unit, value)
     elif field.form is Form.INDEX:
         raise AttributeError(f"{field.label} is the unit's index, which is read-only")
     elif store.read_only:
@@ -124,6 +126,26 @@ def _set_attribute(unit: Any, name: str, value: Any) -> None:
         write_record(store, field, unit._jl_index, value)
     elif value is not (view := getattr(unit, name)):
         view[...] = value
+
+
+def _set_waiting(unit: Any, name: str, value: Any) -> None:
+    """Assign to a field that waits for the index, which then waits no longer."""
+    store = unit._jl_store
+    store.cells.update(store.waiting.pop(name))
+    try:
+        _set_attribute(unit, name, value)
+    except BaseException:
+        _wait(unit, unit._jl_spec.fields[name])
+        raise
+
+
+def _wait(unit: Any, field: Field) -> None:
+    """Hide the value of a lone unit's field until it is assigned or the unit joins a layer."""
+    cells = unit._jl_store.cells
+    unit._jl_store.waiting[field.name] = {
+        name: cells.pop(name) for name, _ in field.columns() if name in cells
+    }
+    forget_views(unit)
 
 
 def undeclared(spec: UnitSpec, name: str) -> AttributeError:
@@ -136,15 +158,12 @@ def undeclared(spec: UnitSpec, name: str) -> AttributeError:
 
 def _start(unit: Any, skip: Any = ()) -> None:
     """Run the bodies of a lone unit's fields. Those that need its index wait until it joins a layer."""
-    store = unit._jl_store
     for field in unit._jl_spec.fields.values():
         if field.start and not field.per and field.name not in skip:
             try:
                 value = field.start(unit)
             except NoIndexError:
-                store.waiting[field.name] = {
-                    c: store.cells.pop(c) for c, _ in field.columns() if c in store.cells
-                }
+                _wait(unit, field)
             else:
                 if value is not None:
                     setattr(unit, field.name, value)
@@ -168,6 +187,23 @@ def _keyword_init(self: Any, **values: Any) -> None:
         setattr(self, name, value)
     if not has_own_init(type(self)):
         _start(self, values)
+
+
+def _signature(spec: UnitSpec) -> inspect.Signature:
+    """What `help` and editors show for the class, in place of the signature of `_new`."""
+    if has_own_init(spec.cls):
+        return inspect.signature(types.MethodType(spec.cls.__init__, spec.cls))
+    return inspect.Signature(
+        [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=field.default if field.form is Form.NUMBER and not field.start else ...,
+            )
+            for name, field in spec.fields.items()
+            if field.form not in (Form.LINKS, Form.INDEX) and not field.per
+        ]
+    )
 
 
 def has_own_init(cls: Any) -> bool:
@@ -213,12 +249,9 @@ def _copy(unit: Any) -> Any:
     """A unit outside any layer with the same values."""
     twin = object.__new__(type(unit))
     twin.__dict__.update(_jl_store=LoneStore(unit._jl_spec), _jl_index=0)
-    if isinstance(unit._jl_store, LoneStore):
-        twin._jl_store.waiting = copy.deepcopy(unit._jl_store.waiting)
     for name, field in unit._jl_spec.fields.items():
-        if name in twin._jl_store.waiting:
-            for column in twin._jl_store.waiting[name]:
-                del twin._jl_store.cells[column]
+        if name in unit._jl_store.waiting:
+            _wait(twin, field)
         elif field.form not in (Form.LINKS, Form.INDEX) and not field.per:
             setattr(twin, name, getattr(unit, name))
     return twin
@@ -230,7 +263,8 @@ def move(unit: Any, store: Any, index: int) -> None:
     unit.__dict__.update(_jl_store=store, _jl_index=index)
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(layer_field,))
+# layer_field is no field specifier, so a type checker sees a default in it: every field has a starting value.
+@dataclass_transform(kw_only_default=True, eq_default=False)
 def layer_unit(cls: C) -> C:
     """Declare a unit class: one neuron, cell or agent. `Layer[Unit]` is then a whole array of them.
 
@@ -240,10 +274,14 @@ def layer_unit(cls: C) -> C:
     """
     if not isinstance(cls, type):
         raise TypeError(f"layer_unit decorates a class, got {type(cls).__name__}")
-    if "__slots__" in vars(cls) or "__dataclass_fields__" in vars(cls):
-        raise TypeError(f"{cls.__name__}: layer_unit stores the fields itself; drop __slots__ and @dataclass")
+    if "_jl_spec" in vars(cls):
+        return cls
+    for name in ("__slots__", "__dataclass_fields__", "__setattr__", "__new__"):
+        if name in vars(cls):
+            culprit = "@dataclass" if name == "__dataclass_fields__" else name
+            raise TypeError(f"{cls.__name__}: layer_unit makes units and stores their fields; drop {culprit}")
     caller = sys._getframe(1)
-    spec = describe(cls, {**caller.f_globals, **caller.f_locals, **vars(cls)})
+    spec = describe(cls, {**caller.f_globals, **caller.f_locals})
     attributes = {name: _attribute(field) for name, field in spec.fields.items()}
     setters = {name: value.fset for name, value in attributes.items() if isinstance(value, property)}
     attributes.update(
@@ -256,6 +294,7 @@ def layer_unit(cls: C) -> C:
             attributes[name] = function
     for name, value in attributes.items():
         setattr(cls, name, value)
+    cls.__signature__ = _signature(spec)  # type: ignore[attr-defined]
     keep_unit_sources(spec)
     return cls
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from jlayer_py.errors import writes_through_links
 from jlayer_py.storage.arithmetic import Live, as_values
-from jlayer_py.unit.numbers import Number, Record, widen
+from jlayer_py.unit.numbers import Number, Record, plain_record, widen
 from jlayer_py.unit.spec import Field, Form
 
 
@@ -68,9 +68,12 @@ class NumbersView(Live):
         except IndexError:
             raise out_of_range(self._label, key, len(self)) from None
         except (TypeError, NotImplementedError):
-            if isinstance(key, float):
-                raise TypeError(f"{self._label}: an index must be an integer, got {key}") from None
-            return as_values(self._read()[key])
+            return as_values(self._read()[self._checked(key)])
+
+    def _checked(self, key: Any) -> Any:
+        if isinstance(key, float):
+            raise TypeError(f"{self._label}: an index must be an integer, got {key}")
+        return key
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self._read_only:
@@ -90,7 +93,7 @@ class NumbersView(Live):
             self._cells[index] = value
             return
         values = self._number.fit_array(value, self._label)
-        where = np.asarray(self._at, np.int64)[key]
+        where = np.asarray(self._at, np.int64)[self._checked(key)]
         if values.ndim and values.shape != where.shape:
             raise wrong_length(
                 self._label, len(values) if values.ndim == 1 else f"shape {values.shape}", len(where)
@@ -105,6 +108,9 @@ class NumbersView(Live):
 
     def __repr__(self) -> str:
         return f"{self._label}({list(self)})"
+
+
+Sequence.register(NumbersView)
 
 
 class EnumsView(NumbersView):
@@ -133,20 +139,13 @@ class ObjectsView(Sequence[Any]):
         self._label, self._store, self._field, self._at = label, store, field, where.data
 
     def _get(self, index: int) -> Any:
-        unit = self._store.unit(index) if self._store.spec.cls else None
-        if self._field is None:
-            return unit
-        return (
-            getattr(unit, self._field.name)
-            if unit is not None
-            else record_view(self._store, self._field, index)
-        )
+        return record_view(self._store, self._field, index) if self._field else self._store.unit(index)
 
     def __len__(self) -> int:
         return len(self._at)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._get if self._field else self._store.unit, self._at)
+        return map(self._get, self._at)
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):
@@ -162,13 +161,14 @@ class ObjectsView(Sequence[Any]):
     def __setitem__(self, key: Any, value: Any) -> None:
         if self._field is None:
             raise TypeError(f"{self._label} links to units: assign to their fields, or connect again")
-        if key is not ...:
+        if key is not ... and not isinstance(key, slice):
             write_record(self._store, self._field, self._index(key), value)
             return
         records = [self._field.element.fit(record, self._label) for record in value]
-        if len(records) != len(self):
-            raise wrong_length(self._label, len(records), len(self))
-        for index, record in zip(self._at, records):
+        where = self._at if key is ... else self._at[key]
+        if len(records) != len(where):
+            raise wrong_length(self._label, len(records), len(where))
+        for index, record in zip(where, records):
             for member, number in record.items():
                 write_cell(self._store, f"{self._field.name}.{member}", index, number, self._label)
 
@@ -223,8 +223,8 @@ def _record_class(field: Field) -> type:
     names = [name for name, _ in record.members]
     frozen = record.cls.__dataclass_params__.frozen  # type: ignore[attr-defined]
 
-    def members(value: Any) -> tuple[Any, ...]:
-        return tuple(getattr(value, name) for name in names)
+    def members(value: Any) -> dict[str, Any]:
+        return {name: getattr(value, name) for name in names}
 
     def set_member(self: Any, name: str, value: Any) -> None:
         if frozen:
@@ -240,12 +240,9 @@ def _record_class(field: Field) -> type:
     namespace.update(
         __qualname__=record.cls.__qualname__,
         __setattr__=set_member,
-        # Copies, including those that dataclasses.replace makes, are plain records.
-        __new__=lambda cls, *args, **options: record.cls(*args, **options),
-        __reduce_ex__=lambda self, protocol: (
-            functools.partial(record.cls, **dict(zip(names, members(self)))),
-            (),
-        ),
+        # The dataclass's own comparisons and dataclasses.replace go by __class__.
+        __class__=property(lambda self: record.cls),
+        __reduce_ex__=lambda self, protocol: (plain_record, (record.cls, members(self))),
         __eq__=lambda self, other: isinstance(other, record.cls) and members(self) == members(other),
         __hash__=record.cls.__hash__,
     )

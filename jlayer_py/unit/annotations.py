@@ -6,28 +6,49 @@ import sys
 from collections import ChainMap
 from collections.abc import Mapping
 from enum import IntEnum
-from typing import Annotated, Any, ForwardRef, get_args, get_origin
+from typing import Annotated, Any, ClassVar, ForwardRef, NewType, get_args, get_origin
 
 import numpy as np
 
 from jlayer_py.unit.numbers import STORABLE, WIDE, Number, Record
+
+_OURS = ("Int8", "Int16", "Int32", "UInt8", "Float32", "Vector", "Links", "LayerParam")
 
 
 class _Forward(dict[str, Any]):
     """The last scope to search: a name that is not defined yet stands for itself."""
 
     def __missing__(self, name: str) -> ForwardRef:
-        return ForwardRef(name)
+        # Left to stand for itself, such a name would quietly turn a field into an object field.
+        if name in _OURS or name == "ClassVar":
+            raise NameError(
+                f"{name} is not defined; import it from {'jlayer_py' if name in _OURS else 'typing'}"
+            )
+        return self.setdefault(name, ForwardRef(name))
 
 
 def evaluate(annotation: Any, scope: Mapping[str, Any]) -> Any:
-    """Evaluate a quoted annotation. An undefined name comes back as a `ForwardRef`."""
-    names = ChainMap(scope, vars(builtins), _Forward())  # type: ignore[arg-type]
+    """Evaluate a quoted annotation. What rests on an undefined name comes back as a `ForwardRef`."""
+    undefined = _Forward()
+    names = ChainMap(scope, vars(builtins), undefined)  # type: ignore[arg-type]
     if isinstance(annotation, ForwardRef):
         annotation = annotation.__forward_arg__
     while isinstance(annotation, str):
-        annotation = eval(annotation, {}, names)
+        try:
+            annotation = eval(annotation, {}, names)
+        except (NameError, SyntaxError) as error:
+            raise TypeError(f"cannot read the annotation {annotation!r}: {error}") from None
+        except (AttributeError, TypeError) as error:
+            # A unit class has no Layer[...] until its own annotations have been read.
+            if not undefined and "Layer[" not in annotation:
+                raise TypeError(f"cannot read the annotation {annotation!r}: {error}") from None
+            return ClassVar if "ClassVar[" in annotation else ForwardRef(annotation)
     return annotation
+
+
+def module_scope(owner: Any) -> Mapping[str, Any]:
+    """The global names of the module that defined a class or function."""
+    return getattr(sys.modules.get(owner.__module__), "__dict__", {})
 
 
 def number_type(annotation: Any) -> Number | None:
@@ -36,8 +57,12 @@ def number_type(annotation: Any) -> Number | None:
         base, *extras = get_args(annotation)
         storage = [extra for extra in extras if isinstance(extra, type) and issubclass(extra, np.generic)]
         return number_type(storage[-1] if storage else base)
+    if isinstance(annotation, NewType):
+        return number_type(annotation.__supertype__)
     if not isinstance(annotation, type):
         return None
+    if annotation in (np.integer, np.floating):
+        return Number(WIDE[int if annotation is np.integer else float])
     if annotation in WIDE:
         return Number(WIDE[annotation])
     if issubclass(annotation, IntEnum):
@@ -53,11 +78,14 @@ def record_type(annotation: Any, scope: Mapping[str, Any]) -> Record | None:
     """The record type that `annotation` names, if it is a dataclass of numbers."""
     if not (isinstance(annotation, type) and dataclasses.is_dataclass(annotation)):
         return None
-    module = getattr(sys.modules.get(annotation.__module__), "__dict__", {})
-    members = []
-    for member in dataclasses.fields(annotation):
-        number = number_type(evaluate(member.type, {**scope, **module}))
-        if number is None:
-            return None
-        members.append((member.name, number))
-    return Record(annotation, tuple(members)) if members else None
+    # Kept on the class, because later callers may no longer see the scope that it was defined in.
+    if "_jl_record" not in vars(annotation):
+        scope = {**scope, **module_scope(annotation)}
+        members = []
+        for member in dataclasses.fields(annotation):
+            number = number_type(evaluate(member.type, scope))
+            if number is None:
+                return None
+            members.append((member.name, number))
+        annotation._jl_record = Record(annotation, tuple(members)) if members else None  # type: ignore[attr-defined]
+    return vars(annotation)["_jl_record"]

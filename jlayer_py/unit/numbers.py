@@ -133,17 +133,28 @@ class Record:
         """Each member's declared default, or zero."""
         values = {name: number.zero for name, number in self.members}
         for member in dataclasses.fields(self.cls):
-            if member.default is not dataclasses.MISSING:
+            # A class that travelled by value has its own copy of MISSING.
+            if type(member.default) is not type(dataclasses.MISSING):
                 values[member.name] = member.default
-            elif member.default_factory is not dataclasses.MISSING:
+            elif callable(member.default_factory):
                 values[member.name] = member.default_factory()
         return values
 
     def fit(self, value: Any, label: str) -> dict[str, Any]:
         """Return the members of the record `value`, each checked."""
-        if not isinstance(value, self.cls | np.record):
+        if isinstance(value, np.void) and value.dtype.names == self.dtype.names:
+            value = plain_record(self.cls, {name: value[name] for name, _ in self.members})
+        if not isinstance(value, self.cls):
             raise TypeError(f"{label}: expected a {self.name}, got {type(value).__name__}")
         return {name: number.fit(getattr(value, name), f"{label}.{name}") for name, number in self.members}
+
+
+def plain_record(cls: type, members: dict[str, Any]) -> Any:
+    """A record with exactly these members, which the class's own `__init__` might change or refuse."""
+    record: Any = object.__new__(cls)
+    for name, value in members.items():
+        object.__setattr__(record, name, value)
+    return record
 
 
 def exact_array(values: Any, label: str) -> np.ndarray:

@@ -67,10 +67,10 @@ def reachable(roots: Iterable[Any]) -> Iterator[tuple[Any, Any, Any]]:
 
 def is_users(module: Any) -> bool:
     """Whether a module holds unit code, as opposed to the framework or a numeric library."""
-    name = str(module)
-    if name.startswith("jlayer_py"):
-        return name.startswith(("jlayer_py.hopfield", "jlayer_py.optimize"))
-    return name.partition(".")[0] not in _LIBRARIES
+    package, _, rest = str(module).partition(".")
+    if package == "jlayer_py":
+        return rest.startswith(("hopfield", "optimize"))
+    return package not in _LIBRARIES
 
 
 def _names(code: CodeType) -> Iterator[str]:

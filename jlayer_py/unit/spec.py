@@ -1,17 +1,24 @@
 """The checked description of a unit class."""
 
+import collections
+import contextlib
+import copy
 import dataclasses
 import dis
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, dataclass
 from enum import Enum
-from typing import Annotated, Any, ClassVar, ForwardRef, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Final, ForwardRef, get_args, get_origin
 
-from jlayer_py.unit.annotations import evaluate, number_type, record_type
+import numpy as np
+
+from jlayer_py.unit.annotations import evaluate, module_scope, number_type, record_type
 from jlayer_py.unit.declare import FieldMark, Options
-from jlayer_py.unit.numbers import Number, Record
+from jlayer_py.unit.numbers import Number, Record, plain_record
 from jlayer_py.unit.types import PER_UNIT, Links, Vector
+
+_CONTAINERS = (list, dict, set, frozenset, tuple, str, bytes, collections.deque)
 
 
 class Form(Enum):
@@ -68,6 +75,8 @@ class UnitSpec:
     cls: Any
     fields: Mapping[str, Field]
     methods: Mapping[str, Method]
+    #: The names in the class's own body, as opposed to those that it inherits.
+    declared: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -83,65 +92,109 @@ def spec_of(cls: Any) -> UnitSpec:
 
 
 def describe(cls: type, scope: Mapping[str, Any]) -> UnitSpec:
-    """Check the declarations of `cls` and its bases. `scope` resolves quoted annotations."""
-    scope = {**scope, cls.__name__: cls, "__class__": cls}
+    """Check the declarations of `cls` and its bases. `scope` holds the names around the class statement."""
     fields: dict[str, Field] = {}
     methods: dict[str, Method] = {}
     for base in reversed(cls.__mro__[:-1]):
         known = vars(base).get("_jl_spec")
-        annotations = inspect.get_annotations(base)
-        for name in dict.fromkeys([*annotations, *vars(base)]):
-            value = vars(base).get(name, MISSING)
-            if known and name in known.fields:
-                fields[name] = dataclasses.replace(known.fields[name], label=f"{cls.__name__}.{name}")
-                continue
-            try:
-                if inspect.isfunction(value) and (name in methods or hasattr(value, "_jl_options")):
-                    inherited = known.methods.get(name) if known else None
-                    methods[name] = inherited or _method(name, value, methods.get(name), scope)
+        annotations, names = inspect.get_annotations(base), _scope_of(base, cls, scope)
+        declared = known.declared if known else tuple(dict.fromkeys([*annotations, *vars(base)]))
+        for name in declared:
+            value, label = vars(base).get(name, MISSING), f"{cls.__name__}.{name}"
+            with _blaming(label):
+                if known and name in known.fields:
+                    fields[name] = dataclasses.replace(known.fields[name], label=label)
+                elif known and name in known.methods:
+                    methods[name] = known.methods[name]
+                elif name in methods or _is_layer_method(value):
+                    methods[name] = _method(name, value, methods.get(name), names)
+                elif known and name not in fields:
+                    continue
                 elif field := _field(
-                    cls, name, annotations.get(name, MISSING), value, fields.get(name), scope
+                    cls, name, annotations.get(name, MISSING), value, fields.get(name), names
                 ):
                     fields[name] = field
-            except (TypeError, ValueError, OverflowError) as error:
-                label = f"{cls.__name__}.{name}: "
-                raise type(error)(label + str(error).removeprefix(label)) from None
     _check_together(cls.__name__, fields, methods)
-    return UnitSpec(cls, fields, methods)
+    return UnitSpec(cls, fields, methods, declared)
+
+
+def _scope_of(base: type, cls: type, around: Mapping[str, Any]) -> dict[str, Any]:
+    """The names that a quoted annotation in the body of `base` can use."""
+    module, annotated = module_scope(base), inspect.get_annotations(base)
+    outer = {**module, **around} if base.__module__ == cls.__module__ else {**around, **module}
+    inner = {
+        name: value
+        for name, value in vars(base).items()
+        if name not in annotated and (isinstance(value, type) or get_origin(value))
+    }
+    return {**outer, **inner, cls.__name__: cls, "__class__": cls}
+
+
+@contextlib.contextmanager
+def _blaming(label: str) -> Iterator[None]:
+    """Start the message of an error in a declaration with its name."""
+    try:
+        yield
+    except (TypeError, ValueError, OverflowError) as error:
+        if not str(error).startswith(label):
+            error.args = (f"{label}: {error}",)
+        raise
 
 
 def _check_together(owner: str, fields: Mapping[str, Field], methods: Mapping[str, Method]) -> None:
     if "shape" in methods or ("shape" in fields and fields["shape"].lifted):
         raise TypeError(f"{owner}.shape: the layer uses this name for its own shape; choose another")
+    for name in (*fields, *methods):
+        if name.startswith("_jl_"):
+            raise TypeError(f"{owner}.{name}: names that start with _jl_ are the library's; choose another")
     for name, field in fields.items():
         if name in methods:
             raise TypeError(f"{field.label}: declared both as a field and as a method")
-        links = fields.get(field.per or "")
-        if field.per is not None and not (links and links.form is Form.LINKS):
+        if field.per is not None and not (field.per in fields and fields[field.per].form is Form.LINKS):
             raise TypeError(f"{field.label}: per={field.per!r} must name a Links field of {owner}")
-        if links and not links.lifted:
-            raise TypeError(f"{links.label}: links must be declared with layer_field, to be connected")
+        if field.form is Form.LINKS and not field.lifted:
+            raise TypeError(f"{field.label}: links must be declared with layer_field, to be connected")
+
+
+def _is_layer_method(value: Any) -> bool:
+    inner = value.fget if isinstance(value, property) else value
+    inner = inner.__func__ if isinstance(inner, staticmethod | classmethod) else inner
+    marked = inspect.isfunction(inner) and hasattr(inner, "_jl_options")
+    if inner is not value and (marked or isinstance(inner, FieldMark)):
+        raise TypeError(f"@{type(value).__name__} cannot go with layer_field or layer_method; drop it")
+    return marked
 
 
 def _method(name: str, function: Any, overridden: Method | None, scope: Mapping[str, Any]) -> Method:
+    if not inspect.isfunction(function):
+        raise TypeError("it overrides a layer method, so it must be a method too")
     parameters = list(inspect.signature(function).parameters.values())
-    if not parameters or parameters[0].kind in (
-        inspect.Parameter.KEYWORD_ONLY,
-        inspect.Parameter.VAR_KEYWORD,
-    ):
+    if not parameters or parameters[0].kind > inspect.Parameter.VAR_POSITIONAL:
         raise TypeError("a layer method takes the unit as its first parameter, self")
-    per_unit = {}
-    for parameter in parameters[1:]:
-        annotation = parameter.annotation
-        if isinstance(annotation, str) and "LayerParam" in annotation:
-            annotation = evaluate(annotation, scope)
-        if get_origin(annotation) is Annotated and PER_UNIT in get_args(annotation):
-            inner = get_args(annotation)[0]
-            rows = get_origin(inner) is Vector
-            per_unit[parameter.name] = PerUnit(number_type(get_args(inner)[0] if rows else annotation), rows)
+    if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+        raise TypeError("a layer method runs to its end on each unit, so it cannot yield or be async")
+    per_unit = {p.name: kind for p in parameters[1:] if (kind := _per_unit(p, scope))}
     options = getattr(function, "_jl_options", overridden and overridden.options)
     assert options
     return Method(name, function, options, per_unit)
+
+
+def _per_unit(parameter: inspect.Parameter, scope: Mapping[str, Any]) -> PerUnit | None:
+    try:
+        annotation = evaluate(parameter.annotation, scope)
+    except TypeError:
+        if "LayerParam" in str(parameter.annotation):
+            raise
+        return None  # other annotations are only notes to the reader
+    if get_origin(annotation) is not Annotated or PER_UNIT not in get_args(annotation):
+        if PER_UNIT in repr(annotation):
+            raise TypeError(f"LayerParam must be the outermost part of the annotation of {parameter.name}")
+        return None
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        raise TypeError(f"a LayerParam is one named parameter, not {parameter.name} with a star")
+    inner = get_args(annotation)[0]
+    rows = get_origin(inner) is Vector
+    return PerUnit(number_type(get_args(inner)[0] if rows else annotation), rows)
 
 
 def _field(
@@ -154,7 +207,9 @@ def _field(
         if mark.body:
             annotation = inspect.get_annotations(mark.body).get("return", MISSING)
     elif annotation is MISSING:
-        if inherited and (callable(value) or isinstance(value, property)):
+        if inherited and (
+            isinstance(value, property) or (callable(value) and inherited.form is not Form.OBJECT)
+        ):
             raise TypeError("it overrides a field, so it must be a field too")
         return inherited and _with_start(inherited, FieldMark(None, value, None, None, None, False))
     elif isinstance(value, dataclasses.Field):
@@ -172,6 +227,8 @@ def _field(
     if annotation is ClassVar or get_origin(annotation) is ClassVar:
         if mark is value:
             raise TypeError("a ClassVar is shared by all units, so it cannot be a layer_field")
+        if inherited:
+            raise TypeError("it overrides a field, so it cannot be a ClassVar")
         return None
     form, element = _form(annotation, scope)
     lifted = mark is value or bool(inherited and inherited.lifted)
@@ -181,7 +238,28 @@ def _field(
     _check_length(form, size, per, mark.default)
     if form is Form.VECTOR and size is None and per is None:
         size = len(mark.default)
-    return _with_start(Field(name, label, form, element, lifted, size, per, doc=doc), mark)
+    container = get_origin(annotation) or annotation
+    empty = container() if container in _CONTAINERS else None
+    doc = doc or (inherited.doc if inherited else None)
+    field = _with_start(Field(name, label, form, element, lifted, size, per, empty, doc=doc), mark)
+    if inherited and field.start and "super" in field.start.__code__.co_names:
+        return dataclasses.replace(field, start=_after(inherited, field.start))
+    return field
+
+
+def _after(inherited: Field, body: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """`body`, run on a unit that holds the inherited starting value, which is what `super().x` then reads."""
+
+    def start(unit: Any) -> Any:
+        if inherited.form is Form.RECORD:
+            setattr(unit, inherited.name, plain_record(inherited.element.cls, inherited.default))
+        else:
+            setattr(unit, inherited.name, copy.copy(inherited.default))
+        if inherited.start and (value := inherited.start(unit)) is not None:
+            setattr(unit, inherited.name, value)
+        return body(unit)
+
+    return start
 
 
 def _index_field(field: Field, annotation: Any, mark: FieldMark, scope: Mapping[str, Any]) -> Field:
@@ -194,18 +272,12 @@ def _index_field(field: Field, annotation: Any, mark: FieldMark, scope: Mapping[
 def _form(annotation: Any, scope: Mapping[str, Any]) -> tuple[Form, Any]:
     if annotation is Vector or annotation is Links:
         raise TypeError(f"{annotation.__name__} needs an element type, as in {annotation.__name__}[float]")
-    if isinstance(annotation, ForwardRef) and annotation.__forward_arg__ in (
-        "Int8",
-        "Int16",
-        "Int32",
-        "UInt8",
-        "Float32",
-    ):
-        raise TypeError(f"{annotation.__forward_arg__} is not defined; import it from jlayer_py")
+    if number := number_type(annotation):
+        return Form.NUMBER, number
+    if get_origin(annotation) in (Annotated, Final):
+        return _form(get_args(annotation)[0], scope)
     origin = get_origin(annotation)
     if origin not in (Vector, Links):
-        if number := number_type(annotation):
-            return Form.NUMBER, number
         record = record_type(annotation, scope)
         return (Form.RECORD, record) if record else (Form.OBJECT, None)
     inner = evaluate(get_args(annotation)[0], scope)
@@ -225,7 +297,9 @@ def _check_length(form: Form, size: Any, per: Any, default: Any) -> None:
     if form is not Form.VECTOR:
         if size is not None or per is not None:
             raise TypeError("size= and per= are for Vector fields")
-    elif size is None and per is None and hasattr(default, "__len__"):
+    elif per is not None and not isinstance(per, str):
+        raise TypeError('per= takes the name of a Links field in quotes, as in per="input"')
+    elif size is None and per is None and hasattr(default, "__len__") and len(default):
         return
     elif (size is None) == (per is None):
         raise TypeError('a Vector needs either layer_field(size=k) or layer_field(per="links_name")')
@@ -248,7 +322,7 @@ def _with_start(field: Field, mark: FieldMark) -> Field:
     if start and default is not MISSING:
         _two_starts()
     if field.form in (Form.LINKS, Form.INDEX):
-        if start or default not in (MISSING, None, (), []):
+        if start or not (default is MISSING or default is None or np.size(default) == 0):
             raise TypeError(
                 f"{'links' if field.form is Form.LINKS else 'an index'} cannot have a starting value"
             )
@@ -264,12 +338,12 @@ def _two_starts() -> Any:
 def _checked_default(field: Field, default: Any) -> Any:
     element = field.element
     if element is None:
-        return None if default is MISSING else default
+        return field.default if default is MISSING else default
     if isinstance(element, Record):
         if default is not MISSING:
             return element.fit(default, field.label)
         values = element.defaults()
-        return {name: number.fit(values[name], field.label) for name, number in element.members}
+        return {name: number.fit(values[name], f"{field.label}.{name}") for name, number in element.members}
     if default is MISSING:
         return element.zero
     if field.form is Form.NUMBER or not hasattr(default, "__len__"):

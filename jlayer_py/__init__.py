@@ -6,6 +6,7 @@ from jlayer_py.errors import CompileError, InterpretedWarning, NotConnectedError
 from jlayer_py.layer.layer import Layer, nodes
 from jlayer_py.program import explain, layer_program
 from jlayer_py.relation.relation import Relation, full, neighbors, others, same
+from jlayer_py.saving import load, save
 from jlayer_py.storage.span import shuffled, synchronous
 from jlayer_py.storage.units import layer_unit
 from jlayer_py.unit.declare import layer_field, layer_method
@@ -32,10 +33,12 @@ __all__ = [
     "layer_method",
     "layer_program",
     "layer_unit",
+    "load",
     "neighbors",
     "nodes",
     "others",
     "same",
+    "save",
     "set_num_threads",
     "shuffled",
     "synchronous",

@@ -1,0 +1,98 @@
+"""Short fingerprints of a wiring and of a layer's labels, to tell whether a file belongs to a layer.
+
+The digest of a wiring is the sum of `A**x * B**y` over its links, modulo a prime. That depends on the links
+alone, and it has a closed form over a run of sources and over a zone of a grid.
+"""
+
+import functools
+import math
+import weakref
+import zlib
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.storage.layouts import Layout, Runs, Stencil, offsets_of
+from jlayer_py.storage.store import Store
+
+# Part of the file format. A and B are primitive roots, and the product of two residues fits 64 bits.
+PRIME = 2**32 - 5
+A, B = 2654435762, 2246822522
+
+_links: weakref.WeakKeyDictionary[Layout, int] = weakref.WeakKeyDictionary()
+_labels: weakref.WeakKeyDictionary[Store, int] = weakref.WeakKeyDictionary()
+
+
+def links_digest(layout: Layout) -> int:
+    if layout not in _links:
+        _links[layout] = _digest(layout) % PRIME
+    return _links[layout]
+
+
+@functools.singledispatch
+def _digest(layout: Layout) -> int:
+    of_source = _powers(B, layout.sources).astype(np.uint32)
+    sums = [
+        _sums(of_source.take(layout.indices(start, stop)), layout.ptr[start : stop + 1] - layout.ptr[start])
+        for start, stop in layout.blocks()
+    ]
+    return _dot(_powers(A, layout.units), np.concatenate(sums))
+
+
+@_digest.register
+def _of_runs(layout: Runs) -> int:
+    _, first, length = layout.runs(0, layout.units)
+    of_source = _powers(B, layout.sources + 1)
+    geometric = of_source[first + length] + PRIME - of_source[first]
+    return _dot(_powers(A, layout.units), _sums(geometric, layout.run_ptr)) * pow(B - 1, -1, PRIME)
+
+
+@_digest.register
+def _of_stencil(layout: Stencil) -> int:
+    # A link from x to x + offset adds (A * B)**x * B**offset, and x is a sum over the axes.
+    shape, of_zone = layout.zones.shape, np.ones(1, np.uint64)
+    for axis, widths in enumerate(layout.zones.widths()):
+        step = pow(A * B, math.prod(shape[axis + 1 :]), PRIME)
+        of_zone = np.outer(of_zone, _sums(_powers(step, shape[axis]), offsets_of(widths))).ravel() % PRIME
+    offsets, which = np.unique(layout.offset, return_inverse=True)
+    of_offset = np.array([pow(B, offset, PRIME) for offset in offsets.tolist()], np.uint64)
+    return _dot(of_zone, _sums(of_offset[which], layout.zone_ptr))
+
+
+def _powers(base: int, count: int) -> np.ndarray:
+    """`base**k` modulo the prime, for each k below `count`."""
+    powers = np.ones(1, np.uint64)
+    while len(powers) < count:
+        more = powers[: count - len(powers)] * pow(base, len(powers), PRIME) % PRIME
+        powers = np.concatenate([powers, more])
+    return powers
+
+
+def _sums(terms: np.ndarray, ptr: np.ndarray) -> np.ndarray:
+    """The sum modulo the prime of each group `terms[ptr[k] : ptr[k + 1]]`."""
+    totals = np.zeros(len(terms) + 1, np.uint64)
+    np.cumsum(terms, dtype=np.uint64, out=totals[1:])
+    return np.diff(totals[ptr]) % PRIME
+
+
+def _dot(left: np.ndarray, right: np.ndarray) -> int:
+    return int((left * right % PRIME).sum())
+
+
+def labels_digest(store: Store) -> int | None:
+    if store.labels is None:
+        return None
+    if store not in _labels:
+        _labels[store] = zlib.crc32(_spelling(tuple(store.labels)).encode())
+    return _labels[store]
+
+
+def _spelling(label: Any) -> str:
+    """Text for a label that is the same in every process. Other objects may print their address."""
+    if isinstance(label, np.generic):
+        label = label.item()
+    if isinstance(label, tuple):
+        return f"({','.join(map(_spelling, label))})"
+    if isinstance(label, frozenset):
+        return f"{{{','.join(sorted(map(_spelling, label)))}}}"
+    return ascii(label) if type(label) in (str, bytes, int, float, bool) else "?"

@@ -1,12 +1,6 @@
-MISS = object()
+"""The compiled engine: from a function's AST, and the values of one call, to a launcher of machine code."""
 
+from jlayer_py.compiler.emit.probes import MISS
+from jlayer_py.compiler.plan import Plan, plan_method, plan_program
 
-class Plan: ...
-
-
-def plan_method(*a):
-    raise NotImplementedError
-
-
-def plan_program(*a):
-    raise NotImplementedError
+__all__ = ["MISS", "Plan", "plan_method", "plan_program"]

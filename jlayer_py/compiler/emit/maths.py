@@ -1,0 +1,303 @@
+"""Powers, rounding and the functions of `math` and NumPy, on single numbers."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from jlayer_py.compiler.emit import flow
+from jlayer_py.compiler.emit.code import bare
+from jlayer_py.compiler.emit.function import Function
+from jlayer_py.compiler.emit.scalars import (
+    OVERFLOW, arithmetic, as_float, as_int, both, compare, either, greatest, least, negation, promoted, truth, unary,
+)  # fmt: skip
+from jlayer_py.compiler.emit.values import FALSE, MAX, MIN, ONE, ZERO, Num, const, unknown
+from jlayer_py.compiler.vocabulary import BINARY_C, UNARY_C, WAVE_LIMIT
+
+INF = math.inf
+DOMAIN = ValueError("math domain error")
+RANGE = OverflowError("math range error")
+
+
+@dataclass(frozen=True)
+class Real:
+    """A function of floats: its range, and what `math` raises for an infinite result from finite arguments."""
+
+    name: str
+    lo: float = -INF
+    hi: float = INF
+    infinite: Exception | None = None
+    #: Whether some argument gives NaN, for which `math` raises.
+    partial: bool = False
+
+
+REALS = {
+    "sqrt": Real("sqrt", 0.0),
+    "exp": Real("exp", 0.0, infinite=RANGE),
+    "exp2": Real("exp2", 0.0, infinite=RANGE),
+    "expm1": Real("expm1", -1.0, infinite=RANGE),
+    "sin": Real("sin", -1.0, 1.0, partial=True),
+    "cos": Real("cos", -1.0, 1.0, partial=True),
+    "tanh": Real("tanh", -1.0, 1.0),
+    "fabs": Real("fabs", 0.0),
+    "cosh": Real("cosh", 1.0, infinite=RANGE),
+    "sinh": Real("sinh", infinite=RANGE),
+    "hypot": Real("hypot", 0.0),
+    **{
+        name: Real(name)
+        for name in ("atan", "asinh", "erf", "erfc", "cbrt", "atan2", "copysign", "nextafter")
+    },
+    **{name: Real(name, partial=True) for name in ("tan", "asin", "acos", "acosh", "fmod")},
+    **{
+        name: Real(name, infinite=DOMAIN, partial=True) for name in ("log", "log2", "log10", "log1p", "atanh")
+    },
+}
+
+
+def is_nan(value: Num) -> Num:
+    if value.kind is not float or value.known is not None:
+        return const(value.known != value.known)
+    return unknown(f"({value} != {value})", bool)
+
+
+def is_finite(fn: Function, value: Num) -> Num:
+    return compare(fn, "<", absolute(fn, value), const(INF)) if value.kind is float else const(True)
+
+
+def is_inf(fn: Function, value: Num) -> Num:
+    return compare(fn, "==", absolute(fn, value), const(INF)) if value.kind is float else FALSE
+
+
+def call(fn: Function, real: Real, *args: Num) -> Num:
+    """The function as C computes it: with infinities and NaN, and no errors."""
+    name = real.name
+    if name in ("sin", "cos"):
+        near = compare(fn, ">", absolute(fn, args[0]), const(WAVE_LIMIT))
+        if near.known is False or (fn.quick and fn.quick.defers and fn.quick.handles(fn, near.code, True)):
+            name += "_near"
+        else:
+            fn.note("check")
+    fn.note(
+        "call"
+        if name in UNARY_C + BINARY_C
+        else "maths"
+        if real.name in ("sin", "cos", "exp", "tanh")
+        else None
+    )
+    return fn.let(
+        real.name, Num(f"{name}({', '.join(bare(arg.code) for arg in args)})", float, real.lo, real.hi)
+    )
+
+
+def apply(fn: Function, name: str, *args: Num, numpy: bool = False) -> Num:
+    """`math.name(*args)`, or NumPy's function of the same meaning."""
+    real, args = REALS[name], tuple(fn.let("x", as_float(arg)) for arg in args)
+    if all(arg.known is not None for arg in args):
+        try:
+            return const(getattr(math, name)(*(arg.known for arg in args))).but(numpy=numpy)
+        except (ValueError, OverflowError) as error:
+            if not numpy:
+                fn.fail(error)
+    if numpy:
+        return call(fn, real, *args).but(numpy=True)
+    if name == "sqrt":
+        fn.check(compare(fn, "<", args[0], const(0.0)), DOMAIN)
+    elif name in ("sin", "cos"):
+        if not (fn.quick and fn.quick.defers):
+            fn.check(is_inf(fn, args[0]), DOMAIN)
+        return call(fn, real, *args)
+    result = call(fn, real, *args)
+    if real.partial:
+        fn.check(both(is_nan(result), *(negation(is_nan(arg)) for arg in args)), DOMAIN)
+    if real.infinite and not (name == "exp" and args[0].hi < 709):
+        fn.check(both(is_inf(fn, result), *(is_finite(fn, arg) for arg in args)), real.infinite)
+    return result
+
+
+def absolute(fn: Function, value: Num) -> Num:
+    if value.kind is bool:
+        return value if value.numpy else as_int(value)
+    if value.known is not None:
+        return const(abs(value.known))
+    if value.kind is float:
+        return Num(
+            f"fabs({bare(value.code)})",
+            float,
+            max(value.lo, -value.hi, 0.0),
+            max(value.hi, -value.lo),
+            numpy=value.numpy,
+        )
+    if value.lo >= 0:
+        return as_int(value)
+    value = fn.let("x", as_int(value))
+    negative = unary(fn, "-", value)
+    result = greatest(value, negative)
+    return result.but(
+        lo=max(result.lo, 0) if not fn.quick or value.lo > MIN else result.lo, numpy=value.numpy
+    )
+
+
+def rounded(name: str, value: Num) -> Num:
+    """`floor`, `ceil`, `trunc` or `rint` of a float, as a float."""
+    lo, hi = (
+        limit if math.isinf(limit) else float(how(limit))
+        for limit, how in ((value.lo, math.floor), (value.hi, math.ceil))
+    )
+    return Num(f"{name}({bare(value.code)})", float, lo, hi, numpy=value.numpy)
+
+
+def to_int(fn: Function, name: str, value: Num) -> Num:
+    """`value` as an int, rounded by one of those four."""
+    if value.kind is not float:
+        return as_int(value).but(numpy=False)
+
+    def error(number: float) -> Exception:
+        return (
+            ValueError("cannot convert float NaN to integer")
+            if number != number
+            else OverflowError(f"{number} does not fit a 64-bit integer")
+        )
+
+    if value.known is not None and math.isfinite(value.known):
+        return const(round(value.known) if name == "rint" else getattr(math, name)(value.known))
+    whole = fn.let("whole", rounded(name, value))
+    fn.check(f"(not (({whole} >= {float(MIN)}) & ({whole} < {-float(MIN)})))", error, whole)
+    if fn.quick and fn.quick.defers:
+        return unknown(f"to_int({whole})", int)
+    return Num(f"to_int({whole})", int, int(max(whole.lo, MIN)), int(min(whole.hi, MAX)))
+
+
+def extreme(fn: Function, op: str, a: Num, b: Num) -> Num:
+    """Python's `min` (op is "<") or `max` (">"): `b` if it beats `a`, else `a`."""
+    if a.kind is b.kind is int and not (a.enum or b.enum):
+        return (least if op == "<" else greatest)(fn.within_64_bits(a), fn.within_64_bits(b)).but(
+            numpy=a.numpy or b.numpy
+        )
+    a, b = fn.let("a", a), fn.let("b", b)
+    result = flow.choose(fn, compare(fn, op, b, a), b, a)
+    if result.known is not None or result.kind is not float:
+        return result
+    # A NaN in `b` leaves `a`, so only `a` bounds the result for certain.
+    return (
+        result.but(hi=min(result.hi, float(a.hi)))
+        if op == "<"
+        else result.but(lo=max(result.lo, float(a.lo)))
+    )
+
+
+def power(fn: Function, a: Num, b: Num) -> Num:
+    numpy = a.numpy or b.numpy
+    if (
+        a.known is not None
+        and b.known is not None
+        and not numpy
+        and (abs(b.known) <= 4096 or float in (a.kind, b.kind))
+    ):
+        try:
+            value = a.known**b.known
+        except ArithmeticError as error:
+            fn.fail(error)
+        if not isinstance(value, complex):
+            return const(value)
+    if float in (a.kind, b.kind):
+        return _real_power(fn, as_float(a), as_float(b), numpy).but(numpy=numpy)
+    a, b = fn.let("base", as_int(a)), fn.let("exponent", as_int(b))
+    if numpy:
+        fn.check(
+            compare(fn, "<", b, ZERO),
+            ValueError("Integers to negative integer powers are not allowed."),
+            harmless=False,
+        )
+    # The sign of the exponent decides the kind of the result, as a number's own kind does.
+    negative = const(fn.probes.holds(f"{b.origin} < 0")) if b.origin else compare(fn, "<", b, ZERO)
+    return flow.branch(
+        fn,
+        FALSE if numpy else negative,
+        lambda: _real_power(fn, as_float(a), as_float(b), numpy),
+        lambda: _integer_power(fn, a, b).but(numpy=numpy),
+    )
+
+
+def _by_squaring(fn: Function, a: Num, exponent: int) -> Num:
+    if exponent <= 1:
+        return a if exponent else const(a.kind(1))
+    half = fn.let("factor", _by_squaring(fn, a, exponent // 2))
+    square = arithmetic(fn, "*", half, half)
+    return arithmetic(fn, "*", square, a) if exponent % 2 else square
+
+
+def _integer_power(fn: Function, a: Num, b: Num) -> Num:
+    if b.known is not None:
+        return _by_squaring(fn, a, b.known)
+    fn.note("loop")
+    result, factor, rest = fn.name("power"), fn.name("factor"), fn.name("rest")
+    for name, start in ((result, ONE), (factor, fn.within_64_bits(a)), (rest, b)):
+        fn.assign(name, start)
+    with fn.suite(f"while {rest} > 0"):
+        with fn.suite(f"if {rest} & 1"):
+            fn.check(f"mul_overflows({result}, {factor})", OVERFLOW, harmless=False)
+            fn.assign(result, f"{result} * {factor}")
+        fn.assign(rest, f"{rest} >> 1")
+        with fn.suite(f"if {rest} > 0"):
+            fn.check(f"mul_overflows({factor}, {factor})", OVERFLOW, harmless=False)
+            fn.assign(factor, f"{factor} * {factor}")
+    return Num(result, int, 0 if a.lo >= 0 else MIN, MAX)
+
+
+def _real_power(fn: Function, a: Num, b: Num, numpy: bool, error: Any = None) -> Num:
+    a, b = fn.let("base", a), fn.let("exponent", b)
+    finite = both(is_finite(fn, a), is_finite(fn, b))
+    if not numpy:
+        zero = both(compare(fn, "==", a, const(0.0)), compare(fn, "<", b, const(0.0)), is_finite(fn, b))
+        fn.check(zero, error or ZeroDivisionError("0.0 cannot be raised to a negative power"))
+        fraction = (
+            const(b.known % 1 != 0) if b.known is not None else compare(fn, "!=", rounded("floor", b), b)
+        )
+        complex_result = TypeError("a negative number to a fractional power is complex, not a float")
+        fn.check(both(compare(fn, "<", a, const(0.0)), fraction, finite), error or complex_result)
+    if b.known in (0, 1, 2, 3, 4):
+        result = _by_squaring(fn, a, int(b.known))
+    elif b.known == 0.5:
+        return Num(f"sqrt({a})" if numpy else f"select({a} == -inf, inf, fabs(sqrt({a})))", float, 0.0, INF)
+    else:
+        result = call(fn, Real("pow", 0.0 if a.lo > 0 else -INF), a, b)
+    result = fn.let("power", result)
+    if not numpy:
+        fn.check(both(is_inf(fn, result), finite), RANGE)
+    return result
+
+
+def math_pow(fn: Function, a: Num, b: Num) -> Num:
+    return _real_power(fn, as_float(a), as_float(b), False, DOMAIN)
+
+
+def numpy_extreme(fn: Function, op: str, a: Num, b: Num) -> Num:
+    """`np.minimum` or `np.maximum`, which pass NaN on."""
+    if float not in (a.kind, b.kind):
+        return extreme(fn, op, a, b)
+    a, b = fn.let("a", as_float(a)), fn.let("b", as_float(b))
+    result = flow.choose(fn, either(compare(fn, op, b, a), is_nan(b)), b, a)
+    pick = min if op == "<" else max
+    return result if result.known is not None else result.but(lo=pick(a.lo, b.lo), hi=pick(a.hi, b.hi))
+
+
+def sign(fn: Function, value: Num) -> Num:
+    value = fn.let("x", value)
+    result = arithmetic(fn, "-", as_int(compare(fn, ">", value, ZERO)), as_int(compare(fn, "<", value, ZERO)))
+    return flow.choose(
+        fn, is_nan(value), value, promoted(fn, result, value.kind if value.kind is float else int)
+    )
+
+
+def hypot(fn: Function, a: Num, b: Num) -> Num:
+    """The square root of the sum of squares, which vectorises, unless a square would overflow or vanish."""
+    a, b = fn.let("x", a), fn.let("y", b)
+    square = fn.let("square", arithmetic(fn, "+", arithmetic(fn, "*", a, a), arithmetic(fn, "*", b, b)))
+    tiny = both(compare(fn, "<", square, const(1e-290)), either(truth(a), truth(b)))
+    extreme = either(tiny, negation(compare(fn, "<", square, const(INF))))
+    root = Num(f"sqrt({square})", float, 0.0, INF)
+    if extreme.known is False or (fn.quick and fn.quick.handles(fn, extreme.code, True)):
+        return root
+    fn.note("check")
+    return flow.branch(
+        fn, extreme, lambda: fn.let("length", Num(f"hypot({a}, {b})", float, 0.0, INF)), lambda: root
+    )

@@ -1,0 +1,143 @@
+"""Loads, checked stores, index checks and temporary memory."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.compiler.emit import flow, maths
+from jlayer_py.compiler.emit.code import bare
+from jlayer_py.compiler.emit.function import Abandon, Access, Function
+from jlayer_py.compiler.emit.scalars import as_float, as_int, both, compare, either, negation, plain, truth
+from jlayer_py.compiler.emit.values import (
+    MAX_LENGTH,
+    Cells,
+    Home,
+    Num,
+    Unsupported,
+    const,
+    leaves,
+    stored,
+    unknown,
+)
+from jlayer_py.compiler.vocabulary import ROOM_WORDS
+from jlayer_py.storage.views import out_of_range
+from jlayer_py.unit.numbers import FLOAT32_LIMIT, Number
+
+#: Arrays from outside may overlap each other, so they count as one home.
+OUTSIDE = Home("outside", "an array argument or global")
+TABLES = Home("tables", "the links", "tables")
+
+
+def is_scratch(home: Home) -> bool:
+    return home.group == "scratch"
+
+
+def _access(fn: Function, cells: Cells, write: bool, owner: str | None) -> None:
+    for home in cells.homes:
+        fn.record(fn.accesses, Access(home, write, owner, fn.line))
+
+
+def load(fn: Function, cells: Cells, index: Num, owner: str | None = None) -> Num:
+    _access(fn, cells, False, owner)
+    return fn.let(f"{cells}_at", stored(f"{cells}[{bare(index.code)}]", cells.number), pure=False)
+
+
+def store(fn: Function, cells: Cells, index: Num, value: Num, label: str, owner: str | None = None) -> None:
+    value = fitted(fn, value, cells.number, label)
+    _access(fn, cells, True, owner)
+    if fn.quick:
+        fn.quick.will_write(fn, cells, index)
+    fn.emit(f"{cells}[{bare(index.code)}] = {bare(value.code)}")
+
+
+def fitted(fn: Function, value: Num, number: Number, label: str) -> Num:
+    """`value` in the kind of `number`, after checking that it fits."""
+    if value.known is not None:
+        try:
+            return const(number.fit(value.known, label))
+        except (ValueError, OverflowError) as error:
+            fn.fail(error)
+    misfit = functools.partial(number.misfit, label=label)
+    if number.kind is float:
+        if number.dtype == np.float32 and value.kind is float:
+            value = fn.let("value", value)
+            large = compare(fn, ">=", maths.absolute(fn, value), const(FLOAT32_LIMIT))
+            fn.check(both(large, maths.is_finite(fn, value)), misfit, value)
+        return as_float(value)
+    if value.kind is bool and not number.enum:
+        return value if number.kind is bool else as_int(value)
+    lo, hi = number.bounds
+    if value.kind is float:
+        value = fn.let("value", value)
+        whole = compare(fn, "==", maths.rounded("floor", value), value)
+        within = both(
+            compare(fn, ">=", value, const(float(lo))), compare(fn, "<", value, const(float(hi + 1)))
+        )
+        bad, result = negation(both(whole, within)), unknown(f"to_int({value})", int)
+    else:
+        safe = lo <= value.lo and value.hi <= hi and not number.enum
+        result = as_int(value) if safe else fn.let("value", as_int(value))
+        bad, value = either(compare(fn, "<", result, const(lo)), compare(fn, ">", result, const(hi))), result
+    if number.enum and len(number.enum) <= hi - lo:
+        bad = either(bad, both(*(compare(fn, "!=", result, const(int(member))) for member in number.enum)))
+    fn.check(bad, misfit, value)
+    if number.enum and fn.quick:
+        # Loads trust an enum's range, so even a write that will be undone must keep to it.
+        return flow.choose(fn, bad, const(lo), result)
+    return truth(result) if number.kind is bool else result
+
+
+def position(fn: Function, index: Any, length: Num, label: str) -> Num:
+    """A Python index, checked and made to count from the front."""
+    if not isinstance(index, Num):
+        raise Unsupported("this kind of index")
+    if index.kind is float:
+        raise Unsupported("an index is, or can be, a float")
+    index = fn.within_64_bits(as_int(index))
+    if index.lo >= 0 and (index.hi < length.lo or index.below == length.code):
+        return index
+    shifted = plain("+", index, length) if index.hi < 0 else index
+    inside = {"lo": max(shifted.lo, 0), "hi": max(min(shifted.hi, length.hi - 1), 0), "below": length.code}
+    if shifted.known is not None and length.known is not None and 0 <= shifted.known < length.known:
+        return shifted
+    if fn.quick and fn.quick.requires_within(fn, shifted, length):
+        return shifted.but(**inside)
+    index = fn.let("index", index)
+    if index.lo < 0 <= index.hi:
+        shifted = unknown(f"select({index} < 0, {index} + {length}, {index})", int)
+        inside |= {"lo": 0, "hi": max(length.hi - 1, 0)}
+    shifted = fn.let("index", shifted if index.lo < 0 else index)
+    fn.check(
+        f"outside({shifted}, {bare(length.code)})",
+        functools.partial(out_of_range, label),
+        index,
+        length,
+        harmless=False,
+    )
+    return shifted.but(**inside)
+
+
+def scratch(fn: Function, count: Num, number: Number, hint: str) -> Cells:
+    """Room for a temporary array. It is reused whenever no variable still refers to it."""
+    name = fn.name(hint)
+    home = Home(("scratch", fn.events.count("array")), "a temporary array", "scratch")
+    fn.note("array")
+    cells = Cells(name, number, frozenset([home]))
+    held = (leaf for value in fn.env.values() for leaf in leaves(value) if isinstance(leaf, Cells))
+    busy = dict.fromkeys(leaf.code for leaf in held if home in leaf.homes)
+    if count.hi <= ROOM_WORDS and not busy:
+        fn.assign(name, f"stack({count.hi}, {fn.cells_type(cells)})")
+        if fn.quick:
+            fn.quick.private.add(cells)
+        return cells
+    if fn.quick:
+        raise Abandon
+    fn.note("scratch")
+    too_large = compare(fn, ">", count, const(MAX_LENGTH))
+    fn.check(too_large, lambda size: MemoryError(f"an array of {size:,} elements is too large"), count)
+    start, size = fn.name("start"), plain("*", count, const(number.dtype.itemsize))
+    fn.assign(start, f"reserve(frame, notes, {bare(size.code)}, ({''.join(f'{code}, ' for code in busy)}))")
+    fn.stop_if(f"{start} < 0")
+    fn.assign(name, f"cells({start}, {fn.cells_type(cells)})")
+    return cells

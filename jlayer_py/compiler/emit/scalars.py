@@ -1,0 +1,316 @@
+"""Arithmetic on numbers as Python does it, with each check dropped where the ranges prove it needless."""
+
+import math
+import operator
+from typing import Any
+
+from jlayer_py.compiler.emit.code import bare
+from jlayer_py.compiler.emit.function import Abandon, Function
+from jlayer_py.compiler.emit.values import FALSE, MAX, MIN, ONE, TRUE, ZERO, Num, Unsupported, const, unknown
+
+#: Every integer up to this size is exact as a float.
+EXACT = 2**53
+#: A quick loop keeps integers within this many bits, so that a block's worth of them can be summed.
+QUICK_BITS = 52
+
+PYTHON: dict[str, Any] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv,
+    "%": operator.mod, "**": operator.pow, "<<": operator.lshift, ">>": operator.rshift, "&": operator.and_,
+    "|": operator.or_, "^": operator.xor, "<": operator.lt, "<=": operator.le, ">": operator.gt,
+    ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
+}  # fmt: skip
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+
+OVERFLOW = OverflowError("the integer result does not fit 64 bits")
+
+
+def as_int(value: Num) -> Num:
+    if value.kind is not bool:
+        return value.but(enum=None) if value.enum else value
+    return (
+        Num(f"from_bool({bare(value.code)})", int, 0, 1) if value.known is None else const(int(value.known))
+    )
+
+
+def as_float(value: Num) -> Num:
+    if value.kind is float:
+        return value
+    if value.known is not None:
+        if abs(value.known) >= 2**1023:
+            raise Unsupported("an integer is too large for a float")
+        return const(float(value.known))
+    return Num(
+        f"to_float({bare(as_int(value).code)})", float, float(value.lo), float(value.hi), numpy=value.numpy
+    )
+
+
+def promoted(fn: Function, value: Num, kind: type) -> Num:
+    """`value` in a variable of a wider kind, which must not change it."""
+    if kind is float and value.kind is int and not -EXACT <= value.lo <= value.hi <= EXACT:
+        value = fn.let("whole", value)
+        error = OverflowError("a variable holds both floats and an integer that a float cannot hold exactly")
+        fn.check(compare(fn, "!=", value, as_float(value)), error)
+    return as_float(value) if kind is float else as_int(fn.within_64_bits(value)) if kind is int else value
+
+
+def truth(value: Num) -> Num:
+    if value.kind is bool:
+        return value
+    if value.known is not None or value.lo > 0 or value.hi < 0:
+        return FALSE if value.known == 0 else TRUE
+    return unknown(f"({value} != {value.kind()})", bool)
+
+
+def negation(value: Num) -> Num:
+    value = truth(value)
+    return unknown(f"(not {value})", bool) if value.known is None else const(not value.known)
+
+
+def either(*conditions: Num) -> Num:
+    if any(condition.known for condition in conditions):
+        return TRUE
+    codes = [condition.code for condition in conditions if condition.known is None]
+    return unknown(f"({' | '.join(codes)})" if len(codes) > 1 else codes[0], bool) if codes else FALSE
+
+
+def both(*conditions: Num) -> Num:
+    if any(condition.known is False for condition in conditions):
+        return FALSE
+    codes = [condition.code for condition in conditions if condition.known is None]
+    return unknown(f"({' & '.join(codes)})" if len(codes) > 1 else codes[0], bool) if codes else TRUE
+
+
+def _decided(op: str, a: Num, b: Num) -> bool | None:
+    """The result of a comparison, if the ranges settle it and neither side is NaN."""
+    if op in ("==", "!="):
+        return op == "!=" if a.hi < b.lo or b.hi < a.lo else None
+    answers = {PYTHON[op](a.lo, b.hi), PYTHON[op](a.hi, b.lo)}
+    return answers.pop() if len(answers) == 1 else None
+
+
+def compare(fn: Function, op: str, a: Num, b: Num) -> Num:
+    if a.known is not None and b.known is not None:
+        return const(PYTHON[op](a.known, b.known))
+    no_nan = float not in (a.kind, b.kind)
+    answer = _decided(op, a, b)
+    if answer is not None and (no_nan or answer == (op == "!=")):
+        return const(answer)
+    if no_nan:
+        if a.code == b.code:
+            return const(PYTHON[op](0, 0))
+        code = f"({a} {op} {b})" if a.kind is b.kind else f"({as_int(a)} {op} {as_int(b)})"
+        return fn.brief(unknown(code, bool))
+    whole, real = (a, b) if b.kind is float else (b, a)
+    small = [-EXACT < value.lo and value.hi < EXACT for value in (whole, real)]
+    if whole.kind is float or any(small) or (whole.known is not None and float(whole.known) == whole.known):
+        return fn.brief(unknown(f"({as_float(a)} {op} {as_float(b)})", bool))
+    # Where the floats tie, the integer may have been rounded, so compare the two as integers.
+    first = whole is a
+    whole, real = fn.let("whole", fn.within_64_bits(whole)), fn.let("real", real)
+    rounded, exact = (as_float(whole), real), (whole, f"to_int({real})")
+    loose, tight = (f" {op} ".join(map(str, pair if first else pair[::-1])) for pair in (rounded, exact))
+    beyond = PYTHON[op](*((0, 1) if first else (1, 0)))
+    tie = f"select({real} < {2.0**63}, {tight}, {beyond})"
+    return fn.let("test", unknown(f"select({as_float(whole)} == {real}, {tie}, {loose})", bool))
+
+
+def plain(op: str, a: Num, b: Num) -> Num:
+    """`a op b` for +, - and *, on addresses and other integers that cannot overflow."""
+    if a.known is not None and b.known is not None:
+        return const(PYTHON[op](a.known, b.known))
+    if op == "*" and 0 in (a.known, b.known):
+        return ZERO
+    neutral = 1 if op == "*" else 0
+    if b.known == neutral or (a.known == neutral and op != "-"):
+        return a if b.known == neutral else b
+    lo, hi = _bounds(op, a, b)
+    below = a.below if op == "-" and b.lo >= 0 or op == "+" and b.hi <= 0 else None
+    return Num(f"({a} {op} {b})", int, max(lo, MIN), min(hi, MAX), below=below)
+
+
+def least(a: Num, b: Num) -> Num:
+    """The smaller of two integers."""
+    if a.code == b.code or a.hi <= b.lo or b.hi <= a.lo:
+        return b if b.hi <= a.lo else a
+    return Num(
+        f"min({bare(a.code)}, {bare(b.code)})",
+        int,
+        min(a.lo, b.lo),
+        min(a.hi, b.hi),
+        below=a.below or b.below,
+    )
+
+
+def greatest(a: Num, b: Num) -> Num:
+    if a.code == b.code or a.lo >= b.hi or b.lo >= a.hi:
+        return b if b.lo >= a.hi else a
+    return Num(f"max({bare(a.code)}, {bare(b.code)})", int, max(a.lo, b.lo), max(a.hi, b.hi))
+
+
+def divide_sizes(a: Num, b: Num) -> tuple[Num, Num]:
+    """`divmod` of an integer that is not negative by a positive one."""
+    if b.known == 1:
+        return a, ZERO
+    operands = f"{bare(a.code)}, {bare(b.code)}"
+    quotient = Num(f"quotient({operands})", int, max(a.lo, 0) // max(b.hi, 1), a.hi // max(b.lo, 1))
+    return quotient, Num(f"remainder({operands})", int, 0, min(a.hi, b.hi - 1), below=b.code)
+
+
+def _bounds(op: str, a: Num, b: Num) -> tuple[Any, Any]:
+    corners = [PYTHON[op](x, y) for x in (a.lo, a.hi) for y in (b.lo, b.hi)]
+    if any(corner != corner for corner in corners):
+        positive = op in "+*" and a.lo >= 0 and b.lo >= 0
+        return 0.0 if positive else -math.inf, math.inf
+    square = op == "*" and a.code == b.code
+    return max(min(corners), type(corners[0])(0)) if square else min(corners), max(corners)
+
+
+def bits(value: Num) -> int:
+    """The width of a signed integer that holds `value`."""
+    return 1 + max(max(value.hi, 0).bit_length(), max(~value.lo, 0).bit_length())
+
+
+def narrowed(fn: Function, value: Num, width: int) -> Num:
+    """`value`, taken to fit `width` bits. The quick loop is redone exactly if it does not."""
+    if bits(value) <= width or value.known is not None:
+        return value
+    value = fn.let("wide", value)
+    lo, hi = -(2 ** (width - 1)), 2 ** (width - 1) - 1
+    if fn.quick.requires(fn, f"narrow({value}, {width}) != {value}"):
+        return value.but(lo=max(value.lo, lo), hi=min(value.hi, hi))
+    # Truncating keeps the range true even when the guess is wrong, so no later index can go astray.
+    result = fn.let("small", Num(f"narrow({value}, {width})", int, lo, hi))
+    fn.quick.doubt(fn, f"({result} != {value})")
+    return result
+
+
+def _exact(fn: Function, op: str, a: Num, b: Num) -> Num:
+    lo, hi = _bounds(op, a, b)
+    if MIN <= lo and hi <= MAX:
+        return plain(op, fn.within_64_bits(a), fn.within_64_bits(b))
+    if lo > MAX or hi < MIN:
+        fn.fail(OVERFLOW)
+    a, b = fn.let("left", fn.within_64_bits(a)), fn.let("right", fn.within_64_bits(b))
+    overflows = f"{ {'+': 'add', '-': 'sub', '*': 'mul'}[op] }_overflows({a}, {b})"
+    if not (fn.quick and fn.quick.defers) or fn.expanded(overflows, fn.quick.depth):
+        fn.check(overflows, OVERFLOW)
+        return plain(op, a, b)
+    if op == "*":
+        a = narrowed(fn, a, max(QUICK_BITS - bits(b), QUICK_BITS // 2))
+        b = narrowed(fn, b, max(QUICK_BITS - bits(a), 2))
+    else:
+        a, b = narrowed(fn, a, QUICK_BITS), narrowed(fn, b, QUICK_BITS)
+    lo, hi = _bounds(op, a, b)
+    if lo < MIN or hi > MAX:
+        raise Abandon
+    return plain(op, a, b)
+
+
+def _nonzero(fn: Function, b: Num, message: str) -> Num:
+    """The divisor `b`, checked. Dividing an integer by zero would stop the process, so that cannot wait."""
+    b = fn.let("divisor", b)
+    fn.check(compare(fn, "==", b, const(b.kind())), ZeroDivisionError(message), harmless=b.kind is float)
+    return b
+
+
+def _integer(fn: Function, op: str, a: Num, b: Num) -> Num:
+    if op in "+-*":
+        return _exact(fn, op, a, b)
+    a, b = fn.within_64_bits(a), fn.within_64_bits(b)
+    if op in ("//", "%"):
+        return _division(fn, op, a, _nonzero(fn, b, "integer division or modulo by zero"))
+    if op in ("<<", ">>"):
+        return _shift(fn, op, a, fn.let("count", b))
+    if op == "&" and max(a.lo, b.lo) >= 0:
+        return Num(f"({a} & {b})", int, 0, min(value.hi for value in (a, b) if value.lo >= 0))
+    top = 2 ** (max(bits(a), bits(b)) - 1)
+    return Num(f"({a} {op} {b})", int, 0 if min(a.lo, b.lo) >= 0 else -top, top - 1)
+
+
+def _division(fn: Function, op: str, a: Num, b: Num) -> Num:
+    if a.lo >= 0 and b.lo >= 0:
+        return divide_sizes(a, b)[op == "%"]
+    if b.known is not None and b.known > 0 and b.known.bit_count() == 1:
+        return (
+            _integer(fn, "&", a, const(b.known - 1))
+            if op == "%"
+            else _shift(fn, ">>", a, const(b.known.bit_length() - 1))
+        )
+    if op == "%":
+        return Num(
+            f"({a} % {b})", int, min(b.lo + 1, 0), max(b.hi - 1, 0), below=b.code if b.lo >= 0 else None
+        )
+    a = fn.let("left", a)
+    fn.check(
+        both(compare(fn, "==", a, const(MIN)), compare(fn, "==", b, const(-1))), OVERFLOW, harmless=False
+    )
+    size = min(max(-a.lo, a.hi), MAX)
+    return Num(f"({a} // {b})", int, min(a.lo, -size), size)
+
+
+def _shift(fn: Function, op: str, a: Num, b: Num) -> Num:
+    fn.check(compare(fn, "<", b, ZERO), ValueError("negative shift count"), harmless=False)
+    count = least(b.but(lo=max(b.lo, 0), hi=max(b.hi, 0)), const(63))
+    lo, hi = _bounds(op, a, count)
+    if op == "<<" and (lo < MIN or hi > MAX or b.hi > 63):
+        a = fn.let("left", a)
+        lost = unknown(f"((({a} << {count}) >> {count}) != {a})", bool)
+        fn.check(either(lost, both(compare(fn, ">", b, const(63)), truth(a))), OVERFLOW, harmless=False)
+    return Num(f"({a} {op} {count})", int, max(lo, MIN), min(hi, MAX))
+
+
+def _real(fn: Function, op: str, a: Num, b: Num, numpy: bool) -> Num:
+    if op in "+-*":
+        if op == "*" and a.code == b.code:
+            a = b = fn.let("factor", a)
+        return Num(f"({a} {op} {b})", float, *_bounds(op, a, b))
+    if op not in ("/", "//", "%"):
+        fn.fail(TypeError(f"unsupported operand type for {op}: 'float'"))
+    if not numpy:
+        b = _nonzero(fn, b, "division by zero")
+    elif op != "/":
+        a, b = fn.let("left", a), fn.let("divisor", b)
+        return unknown(f"select({b} == 0.0, {f'{a} / {b}' if op == '//' else 'nan'}, {a} {op} {b})", float)
+    # A divisor of -0.0 counts as not negative, and gives minus infinity if the check is put off.
+    positive = b.lo > 0 and (a.lo >= 0 or op == "%")
+    return Num(f"({a} {op} {b})", float, 0.0 if positive else -math.inf, math.inf)
+
+
+def arithmetic(fn: Function, op: str, a: Num, b: Num) -> Num:
+    """`a op b` for any operator but `**`. If either is a NumPy number, NumPy's rules hold."""
+    numpy = a.numpy or b.numpy
+    if op in COMPARISONS:
+        return compare(fn, op, a, b).but(numpy=numpy)
+    if a.kind is b.kind is bool and (op in "&|^" or (numpy and op in "+-*")):
+        if op == "-":
+            fn.fail(TypeError("NumPy does not subtract booleans; use ^"))
+        result = compare(fn, "!=", a, b) if op == "^" else (both if op in "&*" else either)(a, b)
+    elif a.known is not None and b.known is not None and b.known != 0 and not (op == "<<" and b.known > 4096):
+        try:
+            result = const(PYTHON[op](a.known, b.known))
+        except (ArithmeticError, ValueError, TypeError) as error:
+            fn.fail(error)
+    elif op == "/" or float in (a.kind, b.kind):
+        result = _real(fn, op, as_float(a), as_float(b), numpy)
+    else:
+        result = _integer(fn, op, as_int(a), as_int(b))
+    return fn.brief(result.but(numpy=numpy))
+
+
+def unary(fn: Function, op: str, value: Num) -> Num:
+    if value.numpy and value.kind is bool:
+        if op != "~":
+            fn.fail(TypeError("NumPy does not negate booleans; use ~"))
+        result = negation(value)
+    elif value.kind is float:
+        if op == "~":
+            fn.fail(TypeError("bad operand type for unary ~: 'float'"))
+        negative = (
+            Num(f"(-{value})", float, -value.hi, -value.lo) if value.known is None else const(-value.known)
+        )
+        result = value if op == "+" else negative
+    elif op == "+":
+        result = as_int(value)
+    else:
+        result = arithmetic(fn, "-", plain("-", ZERO, ONE) if op == "~" else ZERO, as_int(value))
+    return result.but(numpy=value.numpy)

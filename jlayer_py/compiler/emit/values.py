@@ -1,0 +1,212 @@
+"""What the compiler knows of a value while it writes the code that computes it."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from jlayer_py.errors import Line
+from jlayer_py.unit.numbers import Number
+
+MIN, MAX = -(2**63), 2**63 - 1
+#: No array in memory has more elements.
+MAX_LENGTH = 2**40
+
+
+class Unsupported(Exception):
+    """The code uses something that only the interpreted engine can run."""
+
+    line: Line | None = None
+
+
+class Unreachable(Exception):
+    """Control never gets past the code just written."""
+
+
+class Mismatch(Exception):
+    """Two values are too unlike to share variables."""
+
+
+@dataclass(frozen=True)
+class Num:
+    """A bool, int or float. `code` has no side effects, and the variables in it never change.
+
+    The value lies from `lo` to `hi`, unless it is NaN. `below` is the code of a number that it is less
+    than, and `origin` is a Python expression that gives it before the call.
+    """
+
+    code: str
+    kind: type
+    lo: Any
+    hi: Any
+    known: Any = None
+    enum: type[IntEnum] | None = None
+    numpy: bool = False
+    below: str | None = None
+    origin: str | None = None
+
+    def __str__(self) -> str:
+        return self.code
+
+    def but(self, **changes: Any) -> "Num":
+        return dataclasses.replace(self, **changes)
+
+
+def unknown(code: str, kind: type) -> Num:
+    """A number of which only the kind is known."""
+    lo, hi = {bool: (0, 1), int: (MIN, MAX), float: (-math.inf, math.inf)}[kind]
+    return Num(code, kind, lo, hi)
+
+
+def stored(code: str, number: Number) -> Num:
+    """A number that was read from storage of this type."""
+    return (
+        unknown(code, float)
+        if number.kind is float
+        else Num(code, number.kind, *number.bounds, enum=number.enum)
+    )
+
+
+def const(value: Any) -> Num:
+    kind = next(kind for kind in (bool, int, float) if isinstance(value, kind))
+    number = kind(value)
+    code = f"({number!r})" if repr(number).startswith("-") else repr(number)
+    lo, hi = (number, number) if number == number else (-math.inf, math.inf)
+    return Num(code, kind, lo, hi, number, type(value) if isinstance(value, IntEnum) else None)
+
+
+ZERO, ONE, TRUE, FALSE = const(0), const(1), const(True), const(False)
+
+
+@dataclass(frozen=True)
+class Home:
+    """A piece of memory that overlaps no other. `group` names those that may share an alias group."""
+
+    key: Any
+    label: str = dataclasses.field(compare=False)
+    group: Any = None
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A variable that points into one of `homes`."""
+
+    code: str
+    number: Number
+    homes: frozenset[Home]
+
+    def __str__(self) -> str:
+        return self.code
+
+
+class Compound:
+    """Base of the frozen dataclasses whose fields hold further values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Const:
+    """A Python object that is the same at every call."""
+
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Const):
+            return NotImplemented
+        return self.value is other.value or (isinstance(self.value, str) and self.value == other.value)
+
+    def __hash__(self) -> int:
+        return hash(type(self.value))
+
+
+NONE = Const(None)
+UNBOUND = Const(NotImplemented)
+
+
+@dataclass(frozen=True)
+class Maybe:
+    """`value` if `present`, else `otherwise`, which is None or unbound."""
+
+    present: Num
+    value: Any
+    otherwise: Const
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """A variable that holds unlike things on different paths. Reading it is not supported."""
+
+
+Leaf = Num | Cells
+
+
+def merge(values: Sequence[Any], leaf: Callable[[list[Any]], Any]) -> Any:
+    """Join values of one structure, calling `leaf` on each list of matching numbers or pointers.
+
+    None in `values` stands for a value that does not matter, and is passed on to `leaf`.
+    """
+    given = [value for value in values if value is not None]
+    first = given[0]
+    if len(given) == len(values) and all(value == first for value in given):
+        return first
+    if any(isinstance(value, Maybe) or value == NONE or value == UNBOUND for value in given):
+        return _merge_maybes(values, leaf)
+    if any(type(value) is not type(first) for value in given):
+        raise Mismatch
+    if isinstance(first, Num) or (isinstance(first, Cells) and all(v.number == first.number for v in given)):
+        return leaf(list(values))
+    if isinstance(first, tuple) and all(len(value) == len(first) for value in given):
+        return tuple(merge([v if v is None else v[i] for v in values], leaf) for i in range(len(first)))
+    if isinstance(first, Compound):
+        return type(first)(*(_merge_field(name, values, given, leaf) for name in vars(first)))
+    if all(value == first for value in given):
+        return first
+    raise Mismatch
+
+
+def _merge_field(name: str, values: Sequence[Any], given: list[Any], leaf: Callable[[list[Any]], Any]) -> Any:
+    parts = [getattr(value, name) for value in given]
+    if name in ("owner", "label", "identity") and any(part != parts[0] for part in parts):
+        # These only add knowledge, so a join can do without them.
+        return parts[0] if name == "label" else None
+    if any(part is None for part in parts):
+        if any(part is not None for part in parts):
+            raise Mismatch
+        return None
+    return merge([None if value is None else getattr(value, name) for value in values], leaf)
+
+
+def _merge_maybes(values: Sequence[Any], leaf: Callable[[list[Any]], Any]) -> Any:
+    absences, flags, contents = set(), [], []
+    for value in values:
+        if isinstance(value, Maybe) or value == NONE or value == UNBOUND:
+            absences.add(value.otherwise if isinstance(value, Maybe) else value)
+            value = (value.present, value.value) if isinstance(value, Maybe) else (FALSE, None)
+        else:
+            value = (None if value is None else TRUE, value)
+        flags.append(value[0])
+        contents.append(value[1])
+    if len(absences) > 1:
+        raise Mismatch
+    if all(content is None for content in contents):
+        return absences.pop()
+    return Maybe(merge(flags, leaf), merge(contents, leaf), absences.pop())
+
+
+def leaves(value: Any) -> Iterator[Leaf]:
+    if isinstance(value, Num | Cells):
+        yield value
+    elif isinstance(value, tuple | Compound | Maybe):
+        for part in value if isinstance(value, tuple) else vars(value).values():
+            yield from leaves(part)
+
+
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, Num | Cells):
+        return change(value)
+    if isinstance(value, tuple):
+        return tuple(map_leaves(part, change) for part in value)
+    if isinstance(value, Compound | Maybe):
+        return type(value)(*(map_leaves(part, change) for part in vars(value).values()))
+    return value

@@ -1,0 +1,152 @@
+"""A finished kernel: its source, its machine code, and the Python that answers its requests."""
+
+import ctypes
+import struct
+import time
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.compiler import threads
+from jlayer_py.compiler.emit.code import Statement, needed_names, render
+from jlayer_py.compiler.emit.function import Function, Input, Site
+from jlayer_py.compiler.emit.values import Num, Unsupported
+from jlayer_py.compiler.vocabulary import FORK, FUEL, POLL, RESERVE
+from jlayer_py.errors import locate
+from jlayer_py.storage.memory import require_memory
+
+ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object, ctypes.c_int64, ctypes.c_int64)
+FORMATS = {bool: "q", int: "q", float: "d"}
+
+#: Threads are first tried at this many units plus links. From then on, measured time decides.
+_FIRST_THRESHOLD = 256
+#: Waking a thread takes some tens of microseconds, so it pays only for longer work than this.
+_WORTH_SHARING_NS = 120_000
+_CHUNKS_PER_THREAD = 32
+
+
+class _Cancelled(Exception):
+    """An earlier unit has failed on another thread."""
+
+
+class _Team:
+    """The threads of one call. `limit` is the turn of the earliest unit that has failed."""
+
+    def __init__(self, count: int, chunk: int, snapshots: tuple[int, ...]) -> None:
+        self.words = (ctypes.c_int64 * (2 + len(snapshots)))(0, chunk, *snapshots)
+        self.count = self.limit = count
+        self.errors: list[BaseException] = []
+        self.times: list[int] = []
+
+    def stop(self, turn: int = -1) -> None:
+        self.words[0], self.limit = self.count, min(self.limit, turn)
+
+
+def _read(address: int, kinds: Any) -> list[Any]:
+    data = ctypes.string_at(address, 8 * len(kinds))
+    return [
+        kind(value)
+        for kind, value in zip(kinds, struct.unpack("".join(FORMATS[kind] for kind in kinds), data))
+    ]
+
+
+class Kernel:
+    """Generated code takes `(frame, notes, team, fuel)`, and returns the fuel left or -1 on failure.
+
+    The frame holds the inputs, starting with this object. `notes` is a list for one call: what the call
+    keeps alive, and last its exception or result.
+    """
+
+    def __init__(self, name: str, result: Any = None) -> None:
+        self.name, self.result = name, result
+        #: Why the kernel keeps to one thread, if it does.
+        self.conflict: str | None = None
+        self.layouts: list[str] = []
+        self.limit = np.array([_FIRST_THRESHOLD])
+        self.threshold, self.itself, self.entry = id(self.limit), id(self), 0
+
+    def fixed_input(self, fn: Function, name: str, unpack: str = "") -> Num:
+        """An input that holds one of this kernel's attributes."""
+        source = f"{fn.probes.constant(self)}.{name}"
+        fn.probes.fixed.add(source)
+        return fn.input(name, source, unpack=unpack)
+
+    def finish(self, fn: Function, store: str | None = None) -> None:
+        self.sweeps = store is not None
+        first = [
+            self.fixed_input(fn, "itself").code,
+            *([fn.input("store", f"id({store})").code] if store else []),
+        ]
+        needed = needed_names(fn.body)
+        names = [*first, *(name for name in fn.inputs if name in needed)]
+        self.inputs: list[Input] = [fn.inputs[name] for name in names]
+        unpacking = [
+            Statement(f"{name} = {fn.inputs[name].unpack.format(f'frame[{slot}]')}", None, name)
+            for slot, name in enumerate(names)
+        ]
+        self.sites: list[Site] = fn.sites
+        self.source, self.listing = render([unpacking, fn.body], needed)
+        try:
+            compile(self.source, self.name, "exec")
+        except SyntaxError as error:
+            if "too many" not in error.msg:
+                raise
+            raise Unsupported("its loops and helpers are nested too deeply") from None
+
+    def load(self) -> None:
+        from jlayer_py.compiler.native.cache import entry_point
+
+        self.entry = entry_point(self.source)
+        self.call = ENTRY(self.entry)
+
+    def __call__(self, notes: list[Any], request: int, frame: int, details: int) -> int:
+        turn, unit = struct.unpack("qq", ctypes.string_at(details, 16)) if self.sweeps else (0, -1)
+        details += 16 * self.sweeps
+        if request == POLL:
+            if notes and isinstance(notes[0], _Team) and turn > notes[0].limit:
+                raise _Cancelled
+            self.limit[0] = _FIRST_THRESHOLD
+            return FUEL
+        if request == RESERVE:
+            return _reserve(notes, *_read(details - 16 * self.sweeps, (int, int)))
+        if request == FORK:
+            count, work, snapshots = _read(details, (int,) * 3)
+            self._fork(frame, count, work, tuple(_read(details + 24, (int,) * snapshots)))
+            return FUEL
+        site = self.sites[request]
+        made = site.build(*_read(details, site.kinds))
+        if not site.raises:
+            notes.append(made)
+            return 0
+        vars(made)["_jl_turn"] = turn
+        store = unit >= 0 and ctypes.cast(_read(frame + 8, (int,))[0], ctypes.py_object).value
+        raise locate(made, f"unit {store.position(unit)}" if store else "", site.line)  # type: ignore[union-attr]
+
+    def _fork(self, frame: int, count: int, work: int, snapshots: tuple[int, ...]) -> None:
+        size = min(threads.get_num_threads(), count) or 1
+        team = _Team(count, -(-count // (size * _CHUNKS_PER_THREAD if size > 1 else 1)) or 1, snapshots)
+
+        def run() -> None:
+            notes: list[Any] = [team]
+            start = time.perf_counter_ns()
+            if self.call(frame, notes, ctypes.addressof(team.words), FUEL) < 0:
+                team.errors.append(notes[-1])
+                team.stop(getattr(notes[-1], "_jl_turn", count if isinstance(notes[-1], _Cancelled) else -1))
+            team.times.append(time.perf_counter_ns() - start)
+
+        threads.share(run, size, team.stop)
+        if errors := [error for error in team.errors if not isinstance(error, _Cancelled)]:
+            raise min(errors, key=lambda error: getattr(error, "_jl_turn", -1))
+        self.limit[0] = max(2, work * _WORTH_SHARING_NS // max(max(team.times) * size, 1))
+
+
+def _reserve(notes: list[Any], room: int, size: int) -> int:
+    """Memory for the temporary array whose place on the stack is `room`."""
+    kept = next((note for note in notes if isinstance(note, dict)), None)
+    if kept is None:
+        notes.append(kept := {})
+    if room not in kept or kept[room][0] < size:
+        require_memory(size, "a temporary array")
+        block = np.empty(size + 64, np.uint8)
+        kept[room] = size, -(-block.ctypes.data // 64) * 64, block
+    return kept[room][1]

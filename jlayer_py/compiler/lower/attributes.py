@@ -1,0 +1,154 @@
+"""`value.name`, read and written, for every kind of value."""
+
+import dataclasses
+import enum
+import inspect
+from types import FunctionType, MemberDescriptorType, ModuleType
+from typing import Any
+
+from jlayer_py.compiler.emit import flow
+from jlayer_py.compiler.emit.function import Function
+from jlayer_py.compiler.emit.probes import ABSENT
+from jlayer_py.compiler.emit.scalars import as_int
+from jlayer_py.compiler.emit.values import Const, Num, Unsupported
+from jlayer_py.compiler.lower import arrays, calls, draws, layers, library, outside, units
+from jlayer_py.compiler.lower.objects import (
+    Array,
+    Bound,
+    LayerRef,
+    Outside,
+    RecordAt,
+    RecordValue,
+    Rng,
+    Super,
+    Unit,
+)
+from jlayer_py.storage.units import undeclared
+
+
+def class_of(fn: Function, value: Any) -> type:
+    match value:
+        case Unit():
+            return value.store.spec.cls
+        case RecordAt():
+            return value.field.element.cls
+        case RecordValue():
+            return value.record.cls
+        case Outside():
+            return type(fn.probes.value(value.variable))
+        case Num(enum=cls) if cls:
+            return cls
+    raise Unsupported("asking for the type of this value")
+
+
+def read(fn: Function, value: Any, name: str) -> Any:
+    value = flow.solid(fn, value)
+    match value:
+        case Unit() if name in value.store.spec.fields:
+            return units.read_field(fn, value, value.store.spec.fields[name])
+        case RecordAt() if name in dict(value.field.element.members):
+            return units.read_column(fn, value.unit, f"{value.field.name}.{name}")
+        case RecordValue() if name in dict(value.record.members):
+            return value.members[list(dict(value.record.members)).index(name)]
+        case Num() if name == "value" and value.enum:
+            return as_int(value)
+        case Unit() | RecordAt() | RecordValue():
+            return _of_class(fn, value, class_of(fn, value), name)
+        case Num() if value.enum and type(inspect.getattr_static(value.enum, name, None)) in (
+            FunctionType,
+            property,
+        ):
+            return _of_class(fn, value, value.enum, name)
+        case Super(receiver, after):
+            order = class_of(fn, receiver).__mro__
+            base = next((cls for cls in order[order.index(after) + 1 :] if name in vars(cls)), object)
+            return _of_class(fn, receiver, base, name)
+        case Outside():
+            return _of_object(fn, value, name)
+        case Const(holder) if isinstance(holder, type | ModuleType):
+            return _of_namespace(fn, holder, name)
+        case LayerRef():
+            return layers.attribute(fn, value, name)
+        case Rng():
+            return Bound(draws.method(name), value)
+    if isinstance(value, Array | Num) and getattr(value, "role", "") != "list":
+        return library.attribute(fn, value, name)
+    raise Unsupported(f".{name} of this kind of value")
+
+
+def _present(fn: Function, value: Any, owner: str, name: str) -> Any:
+    if value == Const(ABSENT):
+        fn.fail(AttributeError(f"{owner} has no attribute {name!r}"))
+    return value
+
+
+def _of_class(fn: Function, receiver: Any, cls: type, name: str) -> Any:
+    """An attribute that `receiver` gets from a class: a variable, a method or a property."""
+    if name == "__class__":
+        return Const(cls)
+    static, holder = inspect.getattr_static(cls, name, ABSENT), fn.probes.constant(cls)
+    if static is ABSENT and hasattr(cls, "__getattr__"):
+        raise Unsupported(f"{cls.__name__}.__getattr__")
+    if isinstance(static, property):
+        return calls.call(fn, outside.lift(fn, f"{holder}.{name}.fget", name), receiver)
+    if hasattr(static, "__get__") and not isinstance(static, FunctionType | staticmethod | classmethod):
+        raise Unsupported(f"{cls.__name__}.{name} is a {type(static).__name__}")
+    value = _present(fn, outside.attribute(fn, holder, name), cls.__name__, name)
+    return Bound(value, receiver) if isinstance(static, FunctionType) else value
+
+
+def _of_object(fn: Function, value: Outside, name: str) -> Any:
+    cls = class_of(fn, value)
+    static = inspect.getattr_static(cls, name, ABSENT)
+    if isinstance(static, property) and not hasattr(fn.probes.value(value.variable), "_jl_store"):
+        return _of_class(fn, value, cls, name)
+    if cls in (dict, list, set) or (static is ABSENT and hasattr(cls, "__getattr__")):
+        raise Unsupported(f"{cls.__name__}.{name}")
+    if (
+        isinstance(static, MemberDescriptorType)
+        or not inspect.ismethoddescriptor(static)
+        or hasattr(static, "__func__")
+    ):
+        return _present(fn, outside.attribute(fn, value.variable, name), cls.__name__, name)
+    raise Unsupported(f"{cls.__name__}.{name}")
+
+
+def _of_namespace(fn: Function, holder: Any, name: str) -> Any:
+    steady = holder in outside.STEADY_MODULES or (
+        isinstance(holder, enum.EnumType) and name in holder.__members__
+    )
+    if steady and hasattr(holder, name):
+        return outside.constant(getattr(holder, name))
+    return _present(fn, outside.attribute(fn, fn.probes.constant(holder), name), holder.__name__, name)
+
+
+def write(fn: Function, target: Any, name: str, value: Any) -> None:
+    target = flow.solid(fn, target)
+    match target:
+        case Unit() if name in target.store.spec.fields:
+            units.write_field(fn, target, target.store.spec.fields[name], value)
+        case RecordAt(unit, field) if name in dict(field.element.members):
+            if field.element.cls.__dataclass_params__.frozen:
+                fn.fail(dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}"))
+            units.write_column(fn, unit, f"{field.name}.{name}", value, f"{field.label}.{name}")
+        case Unit() | RecordAt():
+            _set_property(fn, target, name, value)
+        case RecordValue() if getattr(member := read(fn, target, name), "role", None) == "live":
+            arrays.assign(fn, member, value)
+        case LayerRef():
+            layers.assign(fn, target, name, value)
+        case _:
+            raise Unsupported(f"assigning to .{name}, which is not a field of a unit or layer")
+
+
+def _set_property(fn: Function, target: Any, name: str, value: Any) -> None:
+    cls = class_of(fn, target)
+    static = inspect.getattr_static(cls, name, None)
+    if isinstance(static, property) and static.fset:
+        calls.call(fn, outside.lift(fn, f"{fn.probes.constant(cls)}.{name}.fset", name), target, value)
+    elif hasattr(static, "__set__"):
+        raise Unsupported(f"assigning to {cls.__name__}.{name}")
+    elif isinstance(target, Unit):
+        fn.fail(undeclared(target.store.spec, name))
+    else:
+        fn.fail(AttributeError(f"{cls.__name__} has no member {name!r}"))

@@ -1,0 +1,174 @@
+"""Python's built-in functions and the `math` module."""
+
+import dataclasses
+import functools
+import math
+from typing import Any
+
+from jlayer_py.compiler.emit import flow, maths, memory, scalars
+from jlayer_py.compiler.emit.function import Function
+from jlayer_py.compiler.emit.scalars import arithmetic, as_float
+from jlayer_py.compiler.emit.values import NONE, ZERO, Const, Maybe, Num, Unsupported, const
+from jlayer_py.compiler.lower import arrays, attributes, calls, iteration, names, operators, outside, prelude
+from jlayer_py.compiler.lower.objects import Array, LayerRef, RecordValue, Series, Super
+from jlayer_py.unit.numbers import WIDE, Number, Record
+
+
+def _python(fn: Function, value: Any) -> Num:
+    return arrays.number(fn, value).but(numpy=False)
+
+
+def _len(fn: Function, value: Any, /) -> Num:
+    value = flow.solid(fn, value)
+    if isinstance(value, Array):
+        return value.shape[0]
+    if not isinstance(value, tuple | LayerRef) and not (isinstance(value, Series) and value.reusable):
+        raise Unsupported("len() of this kind of value")
+    return iteration.length(fn, iteration.series(fn, value))
+
+
+def _abs(fn: Function, value: Any, /) -> Any:
+    if isinstance(value, Array) and value.role != "list":
+        return arrays.elementwise(fn, functools.partial(maths.absolute, fn), value)
+    return maths.absolute(fn, arrays.number(fn, value))
+
+
+def _float(fn: Function, value: Any = ZERO, /) -> Num:
+    if isinstance(value, Const) and str(value.value).lstrip("+-").lower() in ("inf", "infinity", "nan"):
+        return const(float(value.value))
+    return as_float(_python(fn, value))
+
+
+def _round(fn: Function, value: Any, /) -> Num:
+    return maths.to_int(fn, "rint", _python(fn, value))
+
+
+def _extreme(op: str, fn: Function, *args: Any, key: Any = NONE, default: Any = None) -> Any:
+    items = args[0] if len(args) == 1 else args
+    if key == NONE and items and isinstance(items, tuple) and all(isinstance(item, Num) for item in items):
+        return functools.reduce(functools.partial(maths.extreme, fn, op), items)
+    best = calls.in_prelude(fn, prelude.best_of, items, const(op == ">"), key)
+    present = best.present if isinstance(best, Maybe) else const(best != NONE)
+    best = best.value if isinstance(best, Maybe) else best
+    if default is not None:
+        return flow.choose(fn, present, best, default)
+    empty = ValueError(f"{'max' if op == '>' else 'min'}() arg is an empty sequence")
+    fn.check(scalars.negation(present), empty, harmless=False)
+    return best
+
+
+def _divmod(fn: Function, a: Any, b: Any, /) -> tuple[Num, Num]:
+    a, b = fn.let("left", arrays.number(fn, a)), fn.let("divisor", arrays.number(fn, b))
+    return arithmetic(fn, "//", a, b), arithmetic(fn, "%", a, b)
+
+
+def _name(value: Any) -> str:
+    if not (isinstance(value, Const) and isinstance(value.value, str)):
+        raise Unsupported("the name of an attribute must be a constant")
+    return value.value
+
+
+def _setattr(fn: Function, target: Any, name: Any, value: Any, /) -> Any:
+    attributes.write(fn, target, _name(name), value)
+    return NONE
+
+
+def _isinstance(fn: Function, value: Any, classes: Any, /) -> Num:
+    wanted = tuple(
+        getattr(cls, "value", None) for cls in (classes if isinstance(classes, tuple) else [classes])
+    )
+    if not all(isinstance(cls, type) for cls in wanted):
+        raise Unsupported("isinstance() with these arguments")
+    return const(issubclass(attributes.class_of(fn, value), wanted))  # type: ignore[arg-type]
+
+
+def _super(fn: Function) -> Super:
+    return Super(fn.scope.first_argument, names.read(fn, "__class__").value)
+
+
+def _real(name: str, arity: int) -> Any:
+    def lower(fn: Function, *args: Any) -> Num:
+        if len(args) != arity:
+            raise Unsupported(f"math.{name}() with {len(args)} arguments")
+        return maths.apply(fn, name, *(_python(fn, arg) for arg in args))
+
+    return lower
+
+
+def _log(fn: Function, value: Any, base: Any = None, /) -> Num:
+    result = maths.apply(fn, "log", _python(fn, value))
+    return result if base is None else arithmetic(fn, "/", result, maths.apply(fn, "log", _python(fn, base)))
+
+
+def _hypot(fn: Function, *sides: Any) -> Num:
+    lengths = [maths.absolute(fn, as_float(_python(fn, side))) for side in sides] or [const(0.0)]
+    return functools.reduce(functools.partial(maths.hypot, fn), lengths)
+
+
+def _isclose(fn: Function, a: Any, b: Any, *, rel_tol: Any = const(1e-9), abs_tol: Any = const(0.0)) -> Any:  # noqa: B008
+    return calls.in_prelude(
+        fn, prelude.isclose, *(as_float(_python(fn, value)) for value in (a, b, rel_tol, abs_tol))
+    )
+
+
+def new_record(record: Record, fn: Function, *args: Any, **keywords: Any) -> RecordValue:
+    members = dataclasses.fields(record.cls)
+    values = {
+        member.name: outside.constant(member.default)
+        for member in members
+        if member.default is not dataclasses.MISSING
+    }
+    values |= dict(zip((member.name for member in members), args)) | keywords
+    if (
+        hasattr(record.cls, "__post_init__")
+        or len(args) > len(members)
+        or values.keys() != dict(record.members).keys()
+    ):
+        raise Unsupported(f"making a {record.name} in this way")
+    return RecordValue(
+        record, tuple(fn.let(name, arrays.number(fn, values[name])) for name, _ in record.members)
+    )
+
+
+def enum_member(cls: Any, fn: Function, value: Any, /) -> Num:
+    number = Number(WIDE[int], cls)
+    return memory.fitted(fn, _python(fn, value), number, cls.__name__).but(enum=cls)
+
+
+def table() -> dict[Any, Any]:
+    two_arguments = ("atan2", "copysign", "fmod", "nextafter")
+    return {
+        **{getattr(math, name): _real(name, 1 + (name in two_arguments)) for name in maths.REALS},
+        len: _len,
+        abs: _abs,
+        int: lambda fn, value=ZERO, /: maths.to_int(fn, "trunc", _python(fn, value)),
+        float: _float,
+        bool: lambda fn, value=ZERO, /: operators.truth(fn, value).but(numpy=False),
+        round: _round,
+        min: functools.partial(_extreme, "<"),
+        max: functools.partial(_extreme, ">"),
+        pow: lambda fn, a, b, /: operators.binary(fn, "**", a, b),
+        divmod: _divmod,
+        tuple: lambda fn, items=(), /: iteration.unpacked(fn, items),
+        list: lambda fn, items, /: iteration.collected(fn, items),
+        getattr: lambda fn, value, name, /: attributes.read(fn, value, _name(name)),
+        setattr: _setattr,
+        isinstance: _isinstance,
+        type: lambda fn, value, /: Const(attributes.class_of(fn, value)),
+        super: _super,
+        math.floor: lambda fn, x, /: maths.to_int(fn, "floor", _python(fn, x)),
+        math.ceil: lambda fn, x, /: maths.to_int(fn, "ceil", _python(fn, x)),
+        math.trunc: lambda fn, x, /: maths.to_int(fn, "trunc", _python(fn, x)),
+        math.log: _log,
+        math.hypot: _hypot,
+        math.pow: lambda fn, a, b, /: maths.math_pow(fn, _python(fn, a), _python(fn, b)),
+        math.isnan: lambda fn, x, /: maths.is_nan(fn.let("x", _python(fn, x))),
+        math.isinf: lambda fn, x, /: maths.is_inf(fn, _python(fn, x)),
+        math.isfinite: lambda fn, x, /: maths.is_finite(fn, _python(fn, x)),
+        math.isclose: _isclose,
+        math.gcd: lambda fn, a, b, /: calls.in_prelude(
+            fn, prelude.gcd, iteration.integer(fn, a), iteration.integer(fn, b)
+        ),
+        math.degrees: lambda fn, x, /: arithmetic(fn, "*", _python(fn, x), const(180 / math.pi)),
+        math.radians: lambda fn, x, /: arithmetic(fn, "*", _python(fn, x), const(math.pi / 180)),
+    }

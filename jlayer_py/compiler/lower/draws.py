@@ -1,0 +1,154 @@
+"""Draws from a NumPy `Generator`. Kernels call NumPy's own C distributions, so the stream is NumPy's."""
+
+import ctypes
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.compiler.emit import maths, scalars
+from jlayer_py.compiler.emit.function import Abandon, Access, Function
+from jlayer_py.compiler.emit.scalars import arithmetic, as_float, compare, negation
+from jlayer_py.compiler.emit.values import FALSE, MAX, NONE, ZERO, Home, Num, Unsupported, const, unknown
+from jlayer_py.compiler.lower import arrays, calls, indexing, iteration, numpy_calls, prelude
+from jlayer_py.compiler.lower.objects import Array, Builtin, Rng
+
+STREAM = Home("rng", "the random generator")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A distribution's parameter, which must be above `low` (or equal, if `closed`) and at most `high`."""
+
+    name: str
+    default: float | None = None
+    low: float | None = None
+    closed: bool = True
+    high: float | None = None
+
+
+_LOC, _SCALE = Parameter("loc", 0.0), Parameter("scale", 1.0, 0.0)
+_A, _DF = Parameter("a", low=0.0, closed=False), Parameter("df", low=0.0, closed=False)
+_DISTRIBUTIONS: dict[str, tuple[Parameter, ...]] = {
+    **dict.fromkeys(("random", "standard_normal", "standard_exponential", "standard_cauchy"), ()),
+    **dict.fromkeys(("normal", "laplace", "logistic", "gumbel"), (_LOC, _SCALE)),
+    **dict.fromkeys(("exponential", "rayleigh"), (_SCALE,)),
+    **dict.fromkeys(("chisquare", "standard_t"), (_DF,)),
+    **dict.fromkeys(("pareto", "power"), (_A,)),
+    "weibull": (Parameter("a", low=0.0),),
+    "lognormal": (Parameter("mean", 0.0), Parameter("sigma", 1.0, 0.0)),
+    "gamma": (Parameter("shape", low=0.0), _SCALE),
+    "standard_gamma": (Parameter("shape", low=0.0),),
+    "beta": (_A, Parameter("b", low=0.0, closed=False)),
+    "vonmises": (Parameter("mu"), Parameter("kappa", low=0.0)),
+    "uniform": (Parameter("low", 0.0), Parameter("high", 1.0)),
+    "poisson": (Parameter("lam", 1.0, 0.0, high=MAX - 10 * math.sqrt(MAX)),),
+    "geometric": (Parameter("p", low=0.0, closed=False, high=1.0),),
+    "binomial": (Parameter("n", low=0.0), Parameter("p", low=0.0, high=1.0)),
+}
+_COUNTS = ("poisson", "geometric", "binomial")
+
+
+@functools.cache
+def _address(name: str) -> int | None:
+    """Where NumPy's C function is. Its documentation on extending `numpy.random` loads them this way."""
+    return ctypes.cast(ctypes.CDLL(np.random._generator.__file__)[name], ctypes.c_void_p).value
+
+
+def _draw(fn: Function, name: str, kind: type, rng: Rng, *args: Any) -> Num:
+    if fn.quick and fn.quick.defers:
+        raise Abandon
+    fn.note("call")
+    fn.record(fn.accesses, Access(STREAM, True, None, fn.line))
+    function, result = fn.input(name, str(_address(f"random_{name}"))), fn.name("draw")
+    fn.emit(f"{result} = call_{kind.__name__}({function}, ({', '.join(map(str, (rng.state, *args)))},))")
+    return unknown(result, kind)
+
+
+def _sized(fn: Function, size: Any, draw: Any) -> Any:
+    return (
+        draw()
+        if size == NONE
+        else arrays.fresh(fn, numpy_calls.shape_argument(fn, size), lambda _: draw(), "draws")
+    )
+
+
+def _distribution(name: str, fn: Function, rng: Rng, *args: Any, **keywords: Any) -> Any:
+    parameters = _DISTRIBUTIONS[name]
+    order = [*(parameter.name for parameter in parameters), "size"]
+    given = {p.name: const(p.default) for p in parameters if p.default is not None} | {"size": NONE}
+    given |= dict(zip(order, args)) | keywords
+    if len(args) > len(order) or given.keys() != set(order):
+        raise Unsupported(f"rng.{name}() with these arguments")
+    values: list[Any] = [fn.let(p.name, as_float(arrays.number(fn, given[p.name]))) for p in parameters]
+    for parameter, value in zip(parameters, values):
+        if parameter.low is not None:
+            bad = compare(fn, "<" if parameter.closed else "<=", value, const(parameter.low))
+            if parameter.high is not None:
+                bad = scalars.either(bad, negation(compare(fn, "<=", value, const(parameter.high))))
+            fn.check(
+                bad, lambda got, p=parameter: ValueError(f"rng.{name}(): {p.name} cannot be {got}"), value
+            )
+    if name == "uniform":
+        width = values[1] = fn.let("width", arithmetic(fn, "-", values[1], values[0]))
+        fn.check(negation(maths.is_finite(fn, width)), OverflowError("high - low range exceeds valid bounds"))
+        fn.check(compare(fn, "<", width, ZERO), ValueError("high - low < 0"))
+    if name == "binomial":
+        # NumPy keeps work from one call to the next in a struct, which starts with whether it holds any.
+        memo = fn.name("memo")
+        fn.assign(memo, 'stack(32, "int64", 0)')
+        fn.emit(f"{memo}[0] = 0")
+        values = [values[1], iteration.integer(fn, given["n"]), f"address({memo})"]
+    if name == "random":
+        return _sized(
+            fn, given["size"], lambda: _draw(fn, "standard_uniform", float, rng).but(lo=0.0, hi=1.0)
+        )
+    return _sized(fn, given["size"], lambda: _draw(fn, name, int if name in _COUNTS else float, rng, *values))
+
+
+def _integers(
+    fn: Function, rng: Rng, low: Any, high: Any = NONE, size: Any = NONE, *, endpoint: Any = FALSE
+) -> Any:
+    low, high = (ZERO, low) if high == NONE else (low, high)
+    low, high = (fn.let("bound", fn.within_64_bits(iteration.integer(fn, bound))) for bound in (low, high))
+    closed = scalars.truth(arrays.number(fn, endpoint)).known
+    if closed is None:
+        raise Unsupported("endpoint must be a constant")
+    fn.check(compare(fn, ">" if closed else ">=", low, high), ValueError("rng.integers(): low >= high"))
+    width = f"sub_wrapping(sub_wrapping({high}, {low}), {int(not closed)})"
+    known = {"lo": low.lo, "hi": high.hi - (not closed), "below": None if closed else high.code}
+    return _sized(fn, size, lambda: _draw(fn, "bounded_uint64", int, rng, low, width, 0, 0).but(**known))
+
+
+def draw_index(fn: Function, rng: Rng, most: Num) -> Num:
+    return _draw(fn, "interval", int, rng, most).but(lo=0, hi=most.hi)
+
+
+def _population(fn: Function, items: Any) -> Array:
+    array = numpy_calls.array_of(fn, iteration.range_of(fn, items) if isinstance(items, Num) else items)
+    if len(array.shape) != 1:
+        raise Unsupported("drawing from an array with several axes")
+    return array
+
+
+def _choice(fn: Function, rng: Rng, a: Any) -> Any:
+    items = _population(fn, a)
+    return indexing.element_of(fn, items, (_integers(fn, rng, items.shape[0]),))
+
+
+def _shuffle(fn: Function, rng: Rng, x: Any) -> Any:
+    return calls.in_prelude(fn, prelude.shuffle, rng, _population(fn, x))
+
+
+def permutation(fn: Function, rng: Rng, x: Any) -> Any:
+    return calls.in_prelude(fn, prelude.permutation, rng, _population(fn, x))
+
+
+def method(name: str) -> Builtin:
+    others = {"integers": _integers, "choice": _choice, "shuffle": _shuffle, "permutation": permutation}
+    lower = functools.partial(_distribution, name) if name in _DISTRIBUTIONS else others.get(name)
+    if lower is None:
+        raise Unsupported(f"rng.{name}() is not among the draws that compile")
+    return Builtin(lower, f"rng.{name}")  # type: ignore[arg-type]

@@ -1,0 +1,225 @@
+"""Lowering expressions."""
+
+import ast
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from jlayer_py.compiler.emit import flow, scalars
+from jlayer_py.compiler.emit.function import Function
+from jlayer_py.compiler.emit.values import FALSE, NONE, TRUE, Const, Num, Unsupported
+from jlayer_py.compiler.lower import (
+    arrays,
+    attributes,
+    calls,
+    indexing,
+    iteration,
+    layers,
+    names,
+    operators,
+    outside,
+)
+from jlayer_py.compiler.lower.objects import (
+    Array,
+    Closure,
+    Comprehension,
+    LayerRef,
+    Outside,
+    Series,
+    Slice,
+    Text,
+)
+from jlayer_py.errors import Line
+from jlayer_py.unit.source import source_lines
+
+
+@contextlib.contextmanager
+def located(fn: Function, node: Any) -> Iterator[None]:
+    """Attribute what is written, and what cannot be, to the line of `node`."""
+    outer = fn.line
+    if not fn.scope.in_prelude:
+        function = fn.scope.helper.function
+        if outer is None or (outer.number, outer.file) != (node.lineno, function.__code__.co_filename):
+            fn.line = Line(
+                function.__code__.co_filename, node.lineno, source_lines(function)[node.lineno - 1].strip()
+            )
+    try:
+        yield
+    except Unsupported as error:
+        error.line = error.line or fn.line
+        raise
+    finally:
+        fn.line = outer
+
+
+def evaluate(fn: Function, node: ast.expr) -> Any:
+    with located(fn, node):
+        return _evaluate(fn, node)
+
+
+def _evaluate(fn: Function, node: ast.expr) -> Any:
+    match node:
+        case ast.Constant(value):
+            return outside.constant(value)
+        case ast.Name(name):
+            return names.read(fn, name)
+        case ast.Attribute(value, name):
+            return attributes.read(fn, evaluate(fn, value), names.mangled(fn, name))
+        case ast.Subscript(value, key):
+            return subscript(fn, *in_order(fn, [value, key]))
+        case ast.Slice():
+            return Slice(*(optional(fn, part) for part in (node.lower, node.upper, node.step)))
+        case ast.BinOp(left, op, right):
+            return operators.binary(fn, operators.SYMBOLS[type(op)], *in_order(fn, [left, right]), node)
+        case ast.UnaryOp(ast.Not(), operand):
+            return scalars.negation(test(fn, operand))
+        case ast.UnaryOp(op, operand):
+            return operators.unary(fn, operators.SYMBOLS[type(op)], evaluate(fn, operand))
+        case ast.BoolOp(op, values):
+            return _short_circuit(fn, isinstance(op, ast.And), values, evaluate)
+        case ast.Compare(left, [op], [right]):
+            return operators.compare(fn, op, *in_order(fn, [left, right]))
+        case ast.Compare(left, ops, rights):
+            return _chain(fn, evaluate(fn, left), ops, rights)
+        case ast.IfExp(condition, yes, no):
+            arms = (functools.partial(_settled, fn, arm) for arm in (yes, no))
+            return flow.branch(fn, test(fn, condition), *arms)
+        case ast.Tuple(items) | ast.Set(items):
+            return (
+                tuple(in_order(fn, items))
+                if isinstance(node, ast.Tuple)
+                else operators.Members(tuple(in_order(fn, items)))
+            )
+        case ast.List(items):
+            values = tuple(in_order(fn, items))
+            return (
+                arrays.listed(fn, values, node)
+                if all(isinstance(v, Num) and not v.enum for v in values)
+                else values
+            )
+        case ast.GeneratorExp() | ast.ListComp():
+            items = Comprehension(node, fn.scope, evaluate(fn, node.generators[0].iter))
+            return items if isinstance(node, ast.GeneratorExp) else iteration.collected(fn, items, node)
+        case ast.Call():
+            return _call(fn, node)
+        case ast.Lambda():
+            return closure(fn, node)
+        case ast.NamedExpr(ast.Name(name), value):
+            names.bind(fn, name, evaluate(fn, value))
+            return names.read(fn, name)
+        case ast.JoinedStr(parts):
+            return Text(tuple(evaluate(fn, part) for part in parts))
+        case ast.FormattedValue(value, conversion, spec):
+            return evaluate(fn, value), conversion, optional(fn, spec)
+    raise Unsupported(f"a {type(node).__name__} expression")
+
+
+def optional(fn: Function, node: ast.expr | None) -> Any:
+    return NONE if node is None else evaluate(fn, node)
+
+
+def _settled(fn: Function, node: ast.expr) -> Any:
+    return arrays.settled(fn, evaluate(fn, node))
+
+
+def in_order(fn: Function, nodes: Sequence[ast.expr]) -> list[Any]:
+    """Evaluate from left to right. A pending array is computed first if a later operand writes what it reads."""
+    values: list[Any] = []
+    pending = []
+    for node in nodes:
+        if isinstance(node, ast.Starred):
+            values += iteration.unpacked(fn, evaluate(fn, node.value))
+        else:
+            values.append(evaluate(fn, node))
+            if arrays.is_pending(values[-1]):
+                pending.append((len(values) - 1, fn.place(), len(fn.accesses), fn.env))
+    for index, place, mark, env in pending:
+        if iteration.overwritten(fn, values[index], mark):
+            now, fn.env = fn.env, dict(env)
+            with fn.into(place):
+                values[index] = arrays.materialized(fn, values[index])
+            fn.env = now
+    return values
+
+
+def test(fn: Function, node: ast.expr) -> Num:
+    """The truth of an expression."""
+    if isinstance(node, ast.BoolOp):
+        return _short_circuit(fn, isinstance(node.op, ast.And), node.values, test)
+    with located(fn, node):
+        return operators.truth(fn, _evaluate(fn, node))
+
+
+def _short_circuit(fn: Function, conjunction: bool, nodes: Sequence[ast.expr], lower: Any) -> Any:
+    first = lower(fn, nodes[0])
+    if len(nodes) == 1:
+        return first
+    first = fn.let("test", first) if isinstance(first, Num) and first.kind is not bool else first
+    decided = (
+        (FALSE if conjunction else TRUE).but(numpy=first.numpy)
+        if getattr(first, "kind", None) is bool
+        else first
+    )
+    arms = [
+        lambda: _short_circuit(fn, conjunction, nodes[1:], lower),
+        lambda: decided if conjunction else flow.solid(fn, decided),
+    ]
+    return flow.branch(fn, operators.truth(fn, first), *(arms if conjunction else arms[::-1]))
+
+
+def _chain(fn: Function, left: Any, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Any:
+    right = evaluate(fn, nodes[0])
+    right = fn.let("middle", right) if isinstance(right, Num) and len(ops) > 1 else right
+    result = operators.truth(fn, operators.compare(fn, ops[0], left, right))
+    if len(ops) == 1:
+        return result
+    return flow.branch(fn, result, lambda: _chain(fn, right, ops[1:], nodes[1:]), lambda: FALSE)
+
+
+def _call(fn: Function, node: ast.Call) -> Any:
+    callee = evaluate(fn, node.func)
+    values = in_order(fn, [*node.args, *(keyword.value for keyword in node.keywords)])
+    count, keywords = len(values) - len(node.keywords), {}
+    for keyword, value in zip(node.keywords, values[count:]):
+        if keyword.arg is None and not isinstance(value, calls.Keywords):
+            raise Unsupported("** in a call")
+        keywords |= {keyword.arg: value} if keyword.arg else value.values
+    return calls.call(fn, callee, *values[:count], **keywords)
+
+
+def closure(fn: Function, node: ast.FunctionDef | ast.Lambda) -> Closure:
+    spec = node.args
+    pairs = [
+        *zip((spec.posonlyargs + spec.args)[::-1], spec.defaults[::-1]),
+        *zip(spec.kwonlyargs, spec.kw_defaults),
+    ]
+    return Closure(
+        node, fn.scope, {parameter.arg: _settled(fn, value) for parameter, value in pairs if value}
+    )
+
+
+def subscript(fn: Function, value: Any, key: Any) -> Any:
+    value, key = flow.solid(fn, value), plain_key(fn, key)
+    if isinstance(value, Array):
+        return indexing.read(fn, value, key)
+    if isinstance(value, tuple):
+        return indexing.of_tuple(fn, value, key)
+    if isinstance(value, LayerRef):
+        return layers.select(fn, value, key)
+    if isinstance(value, Series) and value.reusable:
+        return indexing.read(fn, iteration.as_view(fn, value), key)
+    if isinstance(value, Outside) and isinstance(actual := fn.probes.value(value.variable), dict | tuple):
+        known = key.value if isinstance(key, Const) else getattr(key, "known", None)
+        if known is not None and (
+            isinstance(actual, tuple) or fn.probes.holds(f"{fn.probes.constant(known)} in {value.variable}")
+        ):
+            return outside.lift(fn, f"{value.variable}[{fn.probes.constant(known)}]", str(known))
+    raise Unsupported("indexing this kind of object")
+
+
+def plain_key(fn: Function, key: Any) -> Any:
+    """A subscript, with any `slice` object from outside spelt out."""
+    if isinstance(key, Const) and isinstance(key.value, slice):
+        return Slice(*map(outside.constant, (key.value.start, key.value.stop, key.value.step)))
+    return tuple(plain_key(fn, part) for part in key) if isinstance(key, tuple) else flow.solid(fn, key)

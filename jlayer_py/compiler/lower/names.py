@@ -1,0 +1,88 @@
+"""Reading and binding the user's variables."""
+
+import builtins
+from typing import Any
+
+from jlayer_py.compiler.emit import loops
+from jlayer_py.compiler.emit.function import Function
+from jlayer_py.compiler.emit.probes import ABSENT
+from jlayer_py.compiler.emit.scalars import negation
+from jlayer_py.compiler.emit.values import UNBOUND, Conflict, Const, Maybe, Num, Unsupported
+from jlayer_py.compiler.lower import arrays, outside, prelude
+from jlayer_py.compiler.lower.objects import Comprehension, Helper, Scope, Series
+from jlayer_py.compiler.source import class_name
+
+
+def mangled(fn: Function, name: str) -> str:
+    """`name` as Python stores it inside a class."""
+    if not name.startswith("__") or name.endswith("__"):
+        return name
+    owner = (class_name(fn.scope.helper.function.__code__) or "").lstrip("_")
+    return f"_{owner}{name}" if owner else name
+
+
+def key_of(fn: Function, name: str) -> tuple[Scope, str] | None:
+    """Where a local variable is kept, if `name` is one."""
+    scope = fn.scope
+    while scope and name not in scope.names:
+        scope = scope.parent
+    return scope and (scope, name)
+
+
+def read(fn: Function, name: str) -> Any:
+    key = key_of(fn, name)
+    if key is None:
+        return _outer(fn, fn.scope.helper, mangled(fn, name))
+    value = fn.env.get(key, UNBOUND)
+    unbound = UnboundLocalError(
+        f"cannot access local variable {name!r} where it is not associated with a value"
+    )
+    if value == UNBOUND:
+        fn.fail(unbound)
+    if isinstance(value, Maybe) and value.otherwise == UNBOUND:
+        fn.check(negation(value.present), unbound, harmless=False)
+        value = value.value
+    if isinstance(value, Conflict):
+        raise Unsupported(f"{name} holds a different kind or shape of value on different paths")
+    if isinstance(value, loops.Sum):
+        raise loops.NotASum(key)
+    return value
+
+
+def _outer(fn: Function, helper: Helper, name: str) -> Any:
+    function, probes = helper.function, fn.probes
+    if helper.variable is None:
+        value = vars(prelude).get(name, getattr(builtins, name, None))
+        own = getattr(value, "__module__", None) == prelude.__name__ and value not in prelude.PRIMITIVES
+        return Helper(value) if own else Const(value)
+    if name in function.__code__.co_freevars:
+        cell = f"{helper.variable}.__closure__[{function.__code__.co_freevars.index(name)}]"
+        try:
+            return outside.lift(fn, f"{cell}.cell_contents", name)
+        except ValueError:
+            raise Unsupported(f"{name} has no value yet") from None
+    scope = probes.constant(probes.same(f"{helper.variable}.__globals__"))
+    if name in function.__globals__:
+        return outside.lift(fn, f"{scope}[{name!r}]", name)
+    probes.holds(f"{name!r} in {scope}")
+    value = getattr(builtins, name, ABSENT)
+    if value is ABSENT:
+        fn.fail(NameError(f"name {name!r} is not defined"))
+    return outside.constant(value)
+
+
+def bind(fn: Function, name: str, value: Any) -> None:
+    key = key_of(fn, name)
+    if key is None:
+        raise Unsupported(f"it writes the global or outer variable {name}")
+    if not key[0].in_prelude:
+        if isinstance(value, Comprehension) or (isinstance(value, Series) and not value.reusable):
+            raise Unsupported(f"an iterator is kept in the variable {name}")
+        value = arrays.settled(fn, value, name)
+    fn.env[key] = _named(fn, name, value)
+
+
+def _named(fn: Function, name: str, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_named(fn, name, part) for part in value)
+    return fn.let(name, value) if isinstance(value, Num) else value

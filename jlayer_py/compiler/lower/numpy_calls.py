@@ -1,0 +1,309 @@
+"""NumPy's functions, on numbers and arrays."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.compiler.emit import flow, maths, memory, scalars
+from jlayer_py.compiler.emit.function import Function
+from jlayer_py.compiler.emit.scalars import arithmetic, as_float, as_int, compare, plain, truth
+from jlayer_py.compiler.emit.values import NONE, ONE, ZERO, Const, Num, Unsupported, const
+from jlayer_py.compiler.lower import arrays, calls, indexing, iteration, operators, prelude
+from jlayer_py.compiler.lower.objects import Array, Series, Stored, View
+from jlayer_py.unit.numbers import WIDE, Number
+
+_OPERATORS = {
+    "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%",
+    "power": "**", "less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">=", "equal": "==",
+    "not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^", "left_shift": "<<",
+    "right_shift": ">>",
+}  # fmt: skip
+_RENAMED = {name: "arc" + name[1:] for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")}
+_REDUCTIONS = {
+    np.sum: prelude.array_sum, np.prod: prelude.array_prod, np.mean: prelude.array_mean, np.var: prelude.array_var,
+    np.std: prelude.array_std, np.min: prelude.array_min, np.amin: prelude.array_min, np.max: prelude.array_max,
+    np.amax: prelude.array_max, np.any: prelude.array_any, np.all: prelude.array_all, np.argmin: prelude.argmin,
+    np.argmax: prelude.argmax, np.count_nonzero: prelude.count_nonzero, np.linalg.norm: prelude.norm,
+}  # fmt: skip
+
+
+def _ufunc(operation: Callable[..., Num], arity: int) -> Callable[..., Any]:
+    def lower(fn: Function, *args: Any) -> Any:
+        if len(args) != arity:
+            raise Unsupported(f"this NumPy function with {len(args)} arguments")
+        return arrays.elementwise(fn, functools.partial(operation, fn), *args)
+
+    return lower
+
+
+def _real(name: str, fn: Function, *args: Num) -> Num:
+    if any(arg.kind is bool for arg in args) and not any(arg.kind is not bool for arg in args):
+        raise Unsupported("NumPy computes this in half precision for booleans")
+    if name == "fmod" and all(arg.kind is not float for arg in args):
+        raise Unsupported("np.fmod() of integers")
+    return (
+        maths.hypot(fn, *map(as_float, args)) if name == "hypot" else maths.apply(fn, name, *args, numpy=True)
+    )
+
+
+def _rounding(name: str, fn: Function, value: Num) -> Num:
+    return maths.rounded(name, as_float(value)) if value.kind is float or name == "rint" else value
+
+
+def _clip(fn: Function, values: Any, low: Any, high: Any) -> Any:
+    for op, bound in ((">", low), ("<", high)):
+        if bound != NONE:
+            values = arrays.elementwise(fn, functools.partial(maths.numpy_extreme, fn, op), values, bound)
+    return values
+
+
+def _heaviside(fn: Function, value: Num, middle: Num) -> Num:
+    value = fn.let("x", as_float(value))
+    step = flow.choose(fn, maths.is_nan(value), value, as_float(compare(fn, ">", value, ZERO)))
+    return flow.choose(fn, compare(fn, "==", value, ZERO), as_float(middle), step)
+
+
+def _where(fn: Function, condition: Num, yes: Num, no: Num) -> Num:
+    kind = flow.joined([yes, no], "").kind
+    yes, no = (as_float(side) if kind is float else scalars.promoted(fn, side, kind) for side in (yes, no))
+    return flow.choose(fn, truth(condition), yes, no)
+
+
+def array_of(fn: Function, value: Any) -> Array:
+    value = arrays.as_array(
+        fn, iteration.as_view(fn, value) if isinstance(value, Series) and value.reusable else value
+    )
+    if isinstance(value, Num):
+        return arrays.listed(fn, (value,))
+    if not isinstance(value, Array):
+        raise Unsupported("an array is needed here")
+    return value
+
+
+def _reduction(function: Any, fn: Function, values: Any, *, axis: Any = NONE) -> Any:
+    # A method's vectors give Python numbers; everything else gives NumPy's.
+    numpy = fn.sweep is None or not isinstance(values, Array) or values.role == "list"
+    array = array_of(fn, values)
+    if axis != NONE and (
+        getattr(axis, "known", None) is None or not -len(array.shape) <= axis.known < len(array.shape)
+    ):
+        raise Unsupported("axis must be a constant within the array's axes")
+    if axis == NONE or len(array.shape) == 1:
+        return calls.in_prelude(fn, function, array).but(numpy=numpy)
+    at = axis.known % len(array.shape)
+    array = dataclasses.replace(array, role="array")
+
+    def line(index: arrays.Index) -> Any:
+        return calls.in_prelude(
+            fn, function, indexing.read(fn, array, (*index[:at], indexing.WHOLE, *index[at:]))
+        )
+
+    return arrays.fresh(fn, array.shape[:at] + array.shape[at + 1 :], line)
+
+
+def _dot(fn: Function, a: Any, b: Any) -> Any:
+    if isinstance(a, Num) or isinstance(b, Num):
+        return arrays.elementwise(fn, functools.partial(operators.on_numbers, fn, "*"), a, b)
+    return operators.matmul(fn, a, b)
+
+
+def _outer(fn: Function, a: Any, b: Any) -> Any:
+    a, b = (dataclasses.replace(arrays.flattened(fn, array_of(fn, side)), role="array") for side in (a, b))
+    return operators.binary(fn, "*", indexing.read(fn, a, (indexing.WHOLE, NONE)), b)
+
+
+def _kind(dtype: Any, default: type) -> type:
+    kinds = {NONE: default, **{Const(name): kind for kind in WIDE for name in (kind, WIDE[kind].type)}}
+    if not isinstance(dtype, Const) or dtype not in kinds:
+        raise Unsupported("a dtype other than bool, int or float")
+    return kinds[dtype]
+
+
+def _cast(fn: Function, values: Any, dtype: Any = NONE) -> Any:
+    """A copy, in which numbers are converted as `astype` does it."""
+    values = values if isinstance(values, Num) else arrays.computed(fn, array_of(fn, values))
+    kind = _kind(dtype, (values if isinstance(values, Num) else arrays.sample(values)).kind)
+    convert = {bool: truth, int: functools.partial(maths.to_int, fn, "trunc"), float: as_float}[kind]
+    return arrays.elementwise(fn, convert, values)
+
+
+def _asarray(fn: Function, values: Any, dtype: Any = NONE) -> Any:
+    if isinstance(values, Stored) and values.role == "array":
+        if dtype == NONE or WIDE[_kind(dtype, float)] == values.cells.number.dtype:
+            return values
+    return _cast(fn, values, dtype)
+
+
+def shape_argument(fn: Function, shape: Any) -> tuple[Num, ...]:
+    sizes = [iteration.integer(fn, size) for size in (shape if isinstance(shape, tuple) else [shape])]
+    if not sizes:
+        raise Unsupported("an array without axes")
+    for size in sizes:
+        fn.check(
+            compare(fn, "<", size, ZERO), ValueError("negative dimensions are not allowed"), harmless=False
+        )
+    return tuple(size.but(lo=max(size.lo, 0)) for size in sizes)
+
+
+def _full(fn: Function, shape: Any, fill_value: Any, dtype: Any = NONE) -> View:
+    value = fn.let("value", _cast(fn, arrays.number(fn, fill_value), dtype).but(numpy=False))
+    return View(shape_argument(fn, shape), value, lambda _: value, flat=True)
+
+
+def _like(value: Num, fn: Function, array: Any, dtype: Any = NONE) -> View:
+    array = array_of(fn, array)
+    return _full(fn, array.shape, value, Const(arrays.sample(array).kind) if dtype == NONE else dtype)
+
+
+def _filled(value: float) -> Callable[..., View]:
+    return lambda fn, shape, dtype=NONE: _full(fn, shape, const(value), dtype)
+
+
+def _reshape(fn: Function, values: Any, *shape: Any) -> Array:
+    array = arrays.flattened(fn, array_of(fn, values))
+    sizes = [
+        iteration.integer(fn, size)
+        for size in (shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape)
+    ]
+    given = shape_argument(fn, tuple(size for size in sizes if size.known != -1) or (ONE,))
+    count = functools.reduce(functools.partial(arithmetic, fn, "*"), given)
+    free = arithmetic(fn, "//", array.shape[0], count) if any(size.known == -1 for size in sizes) else ONE
+    error = lambda size: ValueError(f"cannot reshape an array of size {size} in this way")  # noqa: E731
+    fn.check(
+        compare(fn, "!=", plain("*", count, free), array.shape[0]), error, array.shape[0], harmless=False
+    )
+    result = tuple(free if size.known == -1 else size.but(lo=max(size.lo, 0)) for size in sizes)
+    if isinstance(array, Stored) and array.role == "array" and array.strides is None:
+        return dataclasses.replace(array, shape=result)
+    like = Stored(None, ZERO, result)  # type: ignore[arg-type]
+    get = lambda index: arrays.get(fn, array, (arrays.address(like, index),))  # noqa: E731
+    return View(result, arrays.sample(array), get, reads=arrays.scattered(array), flat=True)
+
+
+def _concatenate(fn: Function, parts: Any, /) -> Stored:
+    pieces = [array_of(fn, part) for part in iteration.unpacked(fn, parts)]
+    if any(len(piece.shape) != 1 for piece in pieces) or not pieces:
+        raise Unsupported("np.concatenate() of anything but vectors")
+    kind = flow.joined([arrays.sample(piece) for piece in pieces], "").kind
+    total = functools.reduce(functools.partial(plain, "+"), (piece.shape[0] for piece in pieces))
+    result, start = arrays.allocate(fn, (total,), Number(WIDE[kind]), "joined"), ZERO
+    for piece in pieces:
+        arrays.assign(fn, dataclasses.replace(result, offset=start, shape=piece.shape), piece)
+        start = fn.let("start", plain("+", start, piece.shape[0]))
+    return result
+
+
+def _fill(fn: Function, array: Any, value: Any, /) -> Any:
+    arrays.assign(fn, array, arrays.number(fn, value))
+    return NONE
+
+
+def _item(fn: Function, value: Any, /) -> Num:
+    if isinstance(value, Array):
+        size = arrays.total_size(value.shape)
+        fn.check(
+            compare(fn, "!=", size, ONE), ValueError("only an array of size 1 has an item"), harmless=False
+        )
+        value = arrays.get(fn, value, (ZERO,))
+    return value.but(numpy=False)
+
+
+def _room(fn: Function, length: Num, like: Num) -> Stored:
+    return arrays.allocate(fn, (length,), Number(WIDE[like.kind]), "values")
+
+
+def _head(fn: Function, values: Stored, count: Num) -> Stored:
+    return dataclasses.replace(values, shape=(count.but(lo=0, hi=memory.MAX_LENGTH),))
+
+
+PROPERTIES: dict[str, Callable[..., Any]] = {
+    "shape": lambda fn, array: array.shape,
+    "size": lambda fn, array: arrays.total_size(array.shape),
+    "ndim": lambda fn, array: const(len(array.shape)),
+    "T": lambda fn, array: indexing.transposed(fn, array),
+}
+METHODS: dict[str, Callable[..., Any]] = {
+    "copy": lambda fn, values, /: _cast(fn, values),
+    "astype": lambda fn, values, dtype: _cast(fn, values, dtype),
+    "flatten": lambda fn, values, /: _cast(fn, _reshape(fn, values, const(-1))),
+    "reshape": _reshape,
+    "fill": _fill,
+    "item": _item,
+}
+#: Methods that do what NumPy's function of the same name does.
+FUNCTION_METHODS = "sum prod mean var std min max any all argmin argmax dot clip round ravel cumsum".split()
+
+
+def table() -> dict[Any, Any]:
+    unary: dict[Any, Callable[..., Num]] = {
+        np.negative: lambda fn, x: scalars.unary(fn, "-", x),
+        np.positive: lambda fn, x: scalars.unary(fn, "+", x),
+        np.invert: lambda fn, x: scalars.unary(fn, "~", x),
+        np.absolute: maths.absolute,
+        np.sign: maths.sign,
+        np.square: lambda fn, x: maths.power(fn, x, const(2)),
+        np.isnan: lambda fn, x: maths.is_nan(fn.let("x", x)),
+        np.isinf: maths.is_inf,
+        np.isfinite: maths.is_finite,
+        np.logical_not: lambda fn, x: scalars.negation(x),
+        np.round: lambda fn, x: _rounding("rint", fn, x) if x.kind is float else as_int(x),
+        **dict.fromkeys((np.deg2rad, np.radians), lambda fn, x: arithmetic(fn, "*", x, const(math.pi / 180))),
+        **dict.fromkeys((np.rad2deg, np.degrees), lambda fn, x: arithmetic(fn, "*", x, const(180 / math.pi))),
+        **{
+            getattr(np, name): functools.partial(_rounding, name)
+            for name in ("floor", "ceil", "trunc", "rint")
+        },
+    }
+    binary: dict[Any, Callable[..., Num]] = {
+        np.minimum: lambda fn, a, b: maths.numpy_extreme(fn, "<", a, b),
+        np.maximum: lambda fn, a, b: maths.numpy_extreme(fn, ">", a, b),
+        np.logical_and: lambda fn, a, b: scalars.both(truth(a), truth(b)),
+        np.logical_or: lambda fn, a, b: scalars.either(truth(a), truth(b)),
+        np.logical_xor: lambda fn, a, b: compare(fn, "!=", truth(a), truth(b)),
+        np.heaviside: _heaviside,
+        **{
+            getattr(np, name): lambda fn, a, b, op=op: operators.on_numbers(fn, op, a, b)
+            for name, op in _OPERATORS.items()
+        },
+    }
+    reals = {getattr(np, _RENAMED.get(name, name), None): name for name in maths.REALS}
+    return {
+        **{
+            ufunc: _ufunc(functools.partial(_real, name), ufunc.nin) for ufunc, name in reals.items() if ufunc
+        },
+        **{function: _ufunc(operation, 1) for function, operation in unary.items()},
+        **{function: _ufunc(operation, 2) for function, operation in binary.items()},
+        **{function: functools.partial(_reduction, reduce) for function, reduce in _REDUCTIONS.items()},
+        np.where: _ufunc(_where, 3),
+        np.clip: _clip,
+        np.dot: _dot,
+        np.matmul: operators.matmul,
+        np.outer: _outer,
+        np.cumsum: lambda fn, a: calls.in_prelude(fn, prelude.cumsum, array_of(fn, a)),
+        np.flatnonzero: lambda fn, a: calls.in_prelude(fn, prelude.flatnonzero, array_of(fn, a)),
+        np.array: _cast,
+        np.asarray: _asarray,
+        np.copy: METHODS["copy"],
+        np.float64: lambda fn, x, /: _cast(fn, x, Const(float)),
+        np.int64: lambda fn, x, /: _cast(fn, x, Const(int)),
+        np.zeros: _filled(0.0),
+        np.empty: _filled(0.0),
+        np.ones: _filled(1.0),
+        np.full: _full,
+        np.zeros_like: functools.partial(_like, ZERO),
+        np.empty_like: functools.partial(_like, ZERO),
+        np.ones_like: functools.partial(_like, ONE),
+        np.arange: lambda fn, *bounds: _cast(fn, iteration.range_of(fn, *bounds)),
+        np.shape: lambda fn, a: () if isinstance(a, Num) else array_of(fn, a).shape,
+        np.ravel: lambda fn, a: _reshape(fn, a, const(-1)),
+        np.reshape: _reshape,
+        np.concatenate: _concatenate,
+        prelude.flat: lambda fn, a: arrays.flattened(fn, array_of(fn, a)),
+        prelude.zero_like: lambda fn, a: const(0.0) if arrays.sample(array_of(fn, a)).kind is float else ZERO,
+        prelude.room: _room,
+        prelude.head: _head,
+    }

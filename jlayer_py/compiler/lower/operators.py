@@ -1,0 +1,216 @@
+"""Python's operators, on every kind of value."""
+
+import ast
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from jlayer_py.compiler.emit import flow, maths, scalars
+from jlayer_py.compiler.emit.function import Function
+from jlayer_py.compiler.emit.values import FALSE, NONE, TRUE, ZERO, Const, Maybe, Num, Unsupported, const
+from jlayer_py.compiler.lower import arrays, attributes, calls, indexing, prelude, units
+from jlayer_py.compiler.lower.objects import (
+    Array,
+    Helper,
+    Outside,
+    RecordAt,
+    RecordValue,
+    Rng,
+    Series,
+    Unit,
+    View,
+)
+
+SYMBOLS: dict[type, str] = {
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
+    ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.MatMult: "@",
+    ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
+    ast.UAdd: "+", ast.USub: "-", ast.Invert: "~",
+}  # fmt: skip
+_SPECIAL = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "@": "matmul"}
+
+
+@dataclass(frozen=True)
+class Members:
+    """A set display, which is good only for `in`."""
+
+    items: tuple[Any, ...]
+
+
+def on_numbers(fn: Function, op: str, a: Num, b: Num) -> Num:
+    return maths.power(fn, a, b) if op == "**" else scalars.arithmetic(fn, op, a, b)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Array) and value.role == "list"
+
+
+def _is_numpy(value: Any) -> bool:
+    return isinstance(value, Array) and value.role != "list"
+
+
+def binary(fn: Function, op: str, a: Any, b: Any, node: ast.AST | None = None) -> Any:
+    a, b = flow.solid(fn, a), flow.solid(fn, b)
+    if isinstance(a, Num) and isinstance(b, Num) and op != "@":
+        return on_numbers(fn, op, a, b)
+    if _is_numpy(a) or _is_numpy(b):
+        return (
+            matmul(fn, a, b)
+            if op == "@"
+            else arrays.elementwise(fn, functools.partial(on_numbers, fn, op), a, b)
+        )
+    if op == "+" and isinstance(a, tuple) and isinstance(b, tuple):
+        return a + b
+    items, count = (b, a) if isinstance(a, Num) else (a, b)
+    if op == "*" and isinstance(count, Num) and count.kind is not float:
+        if isinstance(items, tuple) and count.known is not None and count.known <= 64:
+            return items * count.known
+        if _is_list(items) and items.shape[0].known == 1 and len(items.shape) == 1:
+            item = fn.let("item", arrays.get(fn, items, (ZERO,)))
+            return View(
+                (scalars.greatest(scalars.as_int(count), ZERO),),
+                item,
+                lambda _: item,
+                role="list",
+                label=node,
+            )  # type: ignore[arg-type]
+    for receiver, other, prefix in ((a, b, ""), (b, a, "r")):
+        name = f"__{prefix}{_SPECIAL.get(op)}__"
+        if isinstance(receiver, RecordAt | RecordValue) and hasattr(attributes.class_of(fn, receiver), name):
+            return calls.call(fn, attributes.read(fn, receiver, name), other)
+    raise Unsupported(f"{op} on these kinds of value")
+
+
+def matmul(fn: Function, a: Any, b: Any) -> Any:
+    a, b = arrays.as_array(fn, a), arrays.as_array(fn, b)
+    if not (isinstance(a, Array) and isinstance(b, Array)) or max(len(a.shape), len(b.shape)) > 2:
+        raise Unsupported("@ needs vectors or matrices")
+    if len(b.shape) == 2:
+        a, columns = arrays.settled(fn, a), indexing.transposed(fn, arrays.settled(fn, b))
+        return arrays.fresh(
+            fn,
+            (*a.shape[:-1], b.shape[1]),
+            lambda at: matmul(fn, _row(fn, a, at[:-1]), _row(fn, columns, at[-1:])),
+        )
+    if len(a.shape) == 2:
+        b = arrays.settled(fn, b)
+        return arrays.fresh(fn, a.shape[:1], lambda at: matmul(fn, _row(fn, a, at), b))
+    length = min(a.shape[0], b.shape[0], key=lambda size: (size.known is None, size.origin is not None))
+    label = a.label if a.role == "live" else b.label if b.role == "live" else "@"
+    a, b = (arrays.stretched(fn, side, (length,), label, strict=True) for side in (a, b))
+    products = arrays.elementwise(fn, functools.partial(on_numbers, fn, "*"), a, b)
+    result = calls.in_prelude(
+        fn, prelude.any_of if products.sample.kind is bool else prelude.array_sum, products
+    )
+    return result.but(numpy=fn.sweep is None)
+
+
+def _row(fn: Function, array: Array, at: tuple[Num, ...]) -> Any:
+    return indexing.read(fn, array, at[0]) if at else array
+
+
+def unary(fn: Function, op: str, value: Any) -> Any:
+    if _is_numpy(value):
+        return arrays.elementwise(fn, functools.partial(scalars.unary, fn, op), value)
+    return scalars.unary(fn, op, arrays.number(fn, value))
+
+
+def truth(fn: Function, value: Any) -> Num:
+    match value:
+        case Num():
+            return scalars.truth(value)
+        case Maybe():
+            return flow.branch(fn, value.present, lambda: truth(fn, value.value), lambda: FALSE)
+        case Const(known):
+            return const(bool(known))
+        case tuple():
+            return const(bool(value))
+        case Series(reusable=True):
+            return scalars.compare(fn, "<", value.start, value.stop)
+        case Helper() | Rng():
+            return TRUE
+        case Unit() | RecordAt() | RecordValue() | Outside():
+            if not any(hasattr(attributes.class_of(fn, value), name) for name in ("__bool__", "__len__")):
+                return TRUE
+    if _is_list(value) or (_is_numpy(value) and value.role == "live" and fn.sweep):
+        return scalars.truth(value.shape[0])
+    raise Unsupported("the truth of this kind of value")
+
+
+def compare(fn: Function, op: ast.cmpop, a: Any, b: Any) -> Any:
+    if isinstance(op, ast.Is | ast.IsNot):
+        result = identical(fn, a, b)
+    elif isinstance(op, ast.In | ast.NotIn):
+        result = _contains(fn, b, a)
+    elif _is_numpy(a) or _is_numpy(b) or (isinstance(a, Num) and isinstance(b, Num)):
+        return binary(fn, SYMBOLS[type(op)], a, b)
+    elif isinstance(op, ast.Eq | ast.NotEq):
+        result = equal(fn, a, b)
+    else:
+        return _ordered(fn, SYMBOLS[type(op)], a, b)
+    return scalars.negation(result) if isinstance(op, ast.IsNot | ast.NotIn | ast.NotEq) else result
+
+
+def identical(fn: Function, a: Any, b: Any) -> Num:
+    a, b = (b, a) if isinstance(b, Maybe) or isinstance(a, Const) else (a, b)
+    if isinstance(a, Maybe):
+        return flow.branch(fn, a.present, lambda: identical(fn, a.value, b), lambda: identical(fn, NONE, b))
+    if isinstance(b, Const):
+        return const(a == b)
+    if isinstance(a, Unit) and isinstance(b, Unit):
+        return (
+            scalars.compare(fn, "==", a.index, b.index) if (a.store, a.past) == (b.store, b.past) else FALSE
+        )
+    if isinstance(a, Num) and isinstance(b, Num) and not (a.numpy or b.numpy):
+        if a.kind is b.kind is bool or (a.enum and a.enum is b.enum):
+            return scalars.compare(fn, "==", a, b)
+    raise Unsupported("`is` on these kinds of value")
+
+
+def equal(fn: Function, a: Any, b: Any) -> Num:
+    a, b = (b, a) if isinstance(b, Maybe) else (a, b)
+    if isinstance(a, Maybe):
+        return flow.branch(fn, a.present, lambda: equal(fn, a.value, b), lambda: equal(fn, NONE, b))
+    if isinstance(a, Num) and isinstance(b, Num):
+        return scalars.compare(fn, "==", a, b)
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return scalars.both(*(equal(fn, x, y) for x, y in zip(a, b))) if len(a) == len(b) else FALSE
+    if (
+        isinstance(a, Unit)
+        and isinstance(b, Unit)
+        and a.store.spec.cls.__eq__.__module__.startswith("jlayer_py")
+    ):
+        return identical(fn, *(dataclasses.replace(unit, past=False) for unit in (a, b)))
+    if isinstance(a, RecordAt | RecordValue) and isinstance(b, RecordAt | RecordValue):
+        record = a.field.element if isinstance(a, RecordAt) else a.record
+        return equal(fn, *(units.record_value(fn, side, record).members for side in (a, b)))
+    if isinstance(a, Const) and isinstance(b, Const):
+        return const(bool(a.value == b.value))
+    simple = [
+        isinstance(side, Num | tuple) or side == NONE or isinstance(getattr(side, "value", 0), str)
+        for side in (a, b)
+    ]
+    if all(simple) or NONE in (a, b):
+        return FALSE
+    raise Unsupported("== on these kinds of value")
+
+
+def _ordered(fn: Function, op: str, a: Any, b: Any) -> Num:
+    if not (isinstance(a, tuple) and isinstance(b, tuple)):
+        return scalars.compare(fn, op, arrays.number(fn, a), arrays.number(fn, b))
+    if not a or not b:
+        return const(scalars.PYTHON[op](len(a), len(b)))
+    return flow.choose(
+        fn, equal(fn, a[0], b[0]), _ordered(fn, op, a[1:], b[1:]), _ordered(fn, op, a[0], b[0])
+    )
+
+
+def _contains(fn: Function, items: Any, item: Any) -> Num:
+    items = items.items if isinstance(items, Members) else items
+    item = fn.let("item", item) if isinstance(item, Num) else item
+    if isinstance(items, tuple):
+        return fn.brief(scalars.either(*(equal(fn, item, other) for other in items)))
+    if isinstance(items, Array) and len(items.shape) > 1:
+        raise Unsupported("`in` on a table")
+    return calls.in_prelude(fn, prelude.contains, items, item)

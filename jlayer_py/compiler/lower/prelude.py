@@ -1,0 +1,208 @@
+"""Library functions written in the compiled language itself. They are never run, only inlined.
+
+Here, and only here, a float `+=` may be regrouped, and an array expression stays unevaluated when it is
+given a name.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+
+def flat(values: Any) -> Any:
+    """The elements of an array, along one axis."""
+
+
+def zero_like(values: Any) -> Any:
+    """The start of a sum of these elements: 0 or 0.0."""
+
+
+def room(length: Any, like: Any) -> Any:
+    """An uninitialised array for numbers of the kind of `like`."""
+
+
+def head(values: Any, count: Any) -> Any:
+    """The first `count` elements of a temporary array, which has that many."""
+
+
+def draw_index(rng: Any, most: Any) -> Any:
+    """NumPy's `random_interval`: an integer from 0 to `most`."""
+
+
+PRIMITIVES = (flat, zero_like, room, head, draw_index)
+
+
+def builtin_sum(items: Any, /, start: Any = 0) -> Any:
+    total = start
+    for item in items:
+        total += item
+    return total
+
+
+def builtin_prod(items: Any, /, start: Any = 1) -> Any:
+    total = start
+    for item in items:
+        total = total * item
+    return total
+
+
+def any_of(items: Any, /) -> Any:
+    for item in items:
+        if item:
+            return True
+    return False
+
+
+def all_of(items: Any, /) -> Any:
+    for item in items:
+        if not item:
+            return False
+    return True
+
+
+def contains(items: Any, wanted: Any) -> Any:
+    return any_of(item == wanted for item in items)
+
+
+def best_of(items: Any, largest: Any, key: Any) -> Any:
+    """The first of the least or largest items, or None if there are none."""
+    found = None
+    for item in items:
+        rank = item if key is None else key(item)
+        if found is None or (rank > found[0] if largest else rank < found[0]):
+            found = (rank, item)
+    return None if found is None else found[1]
+
+
+def distance(a: Any, b: Any, /) -> Any:
+    return math.sqrt(builtin_sum((x - y) ** 2 for x, y in zip(a, b, strict=True)))
+
+
+def array_sum(values: Any) -> Any:
+    return builtin_sum(flat(values), zero_like(values))
+
+
+def array_prod(values: Any) -> Any:
+    return builtin_prod(flat(values), zero_like(values) + 1)
+
+
+def count_nonzero(values: Any) -> Any:
+    return array_sum(np.not_equal(values, 0))
+
+
+def array_any(values: Any) -> Any:
+    # Without an early exit the loop vectorises.
+    found = False
+    for value in flat(values):
+        found |= value != 0
+    return found
+
+
+def array_all(values: Any) -> Any:
+    return not array_any(np.equal(values, 0))
+
+
+def array_mean(values: Any) -> Any:
+    return np.divide(array_sum(np.multiply(values, 1.0)), len(flat(values)))
+
+
+def array_var(values: Any) -> Any:
+    return array_mean(np.square(np.subtract(values, array_mean(values))))
+
+
+def array_std(values: Any) -> Any:
+    return np.sqrt(array_var(values))
+
+
+def norm(values: Any) -> Any:
+    return np.sqrt(array_sum(np.square(np.multiply(values, 1.0))))
+
+
+def _first(values: Any) -> Any:
+    if len(values) == 0:
+        raise ValueError("an empty array has no least or greatest element")
+    return values[0]
+
+
+def array_min(values: Any) -> Any:
+    best = _first(flat(values))
+    for value in flat(values):
+        best = np.minimum(best, value)
+    return best
+
+
+def array_max(values: Any) -> Any:
+    best = _first(flat(values))
+    for value in flat(values):
+        best = np.maximum(best, value)
+    return best
+
+
+def _place_of_best(values: Any, largest: Any) -> Any:
+    best, place = _first(values), 0
+    for index, value in enumerate(values):
+        # The first NaN wins, as in NumPy.
+        if not (value <= best if largest else value >= best):
+            if best != best:
+                break
+            best, place = value, index
+    return place
+
+
+def argmin(values: Any) -> Any:
+    return _place_of_best(flat(values), False)
+
+
+def argmax(values: Any) -> Any:
+    return _place_of_best(flat(values), True)
+
+
+def cumsum(values: Any) -> Any:
+    total = zero_like(values)
+    sums = room(len(flat(values)), total)
+    for index, value in enumerate(flat(values)):
+        total = total + value
+        sums[index] = total
+    return sums
+
+
+def flatnonzero(values: Any) -> Any:
+    places, count = room(len(flat(values)), 0), 0
+    for index, value in enumerate(flat(values)):
+        if value:
+            places[count] = index
+            count += 1
+    return head(places, count)
+
+
+def array_equal(a: Any, b: Any) -> Any:
+    return np.shape(a) == np.shape(b) and array_all(np.equal(a, b))
+
+
+def shuffle(rng: Any, values: Any) -> Any:
+    for index in range(len(values) - 1, 0, -1):
+        other = draw_index(rng, index)
+        values[index], values[other] = values[other], values[index]
+
+
+def permutation(rng: Any, values: Any) -> Any:
+    result = room(len(values), zero_like(values))
+    result[:] = values
+    shuffle(rng, result)
+    return result
+
+
+def isclose(a: Any, b: Any, relative: Any, absolute: Any) -> Any:
+    if relative < 0.0 or absolute < 0.0:
+        raise ValueError("tolerances must be non-negative")
+    gap = abs(a - b)
+    return a == b or (
+        math.isfinite(a) and math.isfinite(b) and gap <= max(relative * max(abs(a), abs(b)), absolute)
+    )
+
+
+def gcd(a: Any, b: Any) -> Any:
+    while b:
+        a, b = b, a % b
+    return abs(a)

@@ -1,0 +1,243 @@
+"""Lowering statements."""
+
+import ast
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from jlayer_py.compiler.emit import flow, loops, scalars
+from jlayer_py.compiler.emit.function import Function
+from jlayer_py.compiler.emit.values import FALSE, NONE, TRUE, ZERO, Const, Num, Unsupported
+from jlayer_py.compiler.liveness import Names
+from jlayer_py.compiler.lower import (
+    arrays,
+    attributes,
+    export,
+    expressions,
+    indexing,
+    iteration,
+    names,
+    operators,
+)
+from jlayer_py.compiler.lower.objects import Array, RecordAt
+from jlayer_py.storage.store import UNROLLED_LINKS
+
+
+def block(fn: Function, body: list[ast.stmt]) -> None:
+    for statement in body:
+        with expressions.located(fn, statement):
+            _statement(fn, statement)
+
+
+def _statement(fn: Function, node: ast.stmt) -> None:
+    evaluate, scope = expressions.evaluate, fn.scope
+    match node:
+        case ast.Expr(ast.Constant()) | ast.Pass() | ast.Global() | ast.AnnAssign(value=None):
+            pass
+        case ast.Expr(value):
+            evaluate(fn, value)
+        case ast.Assign([ast.Name(name)], ast.BinOp(ast.Name(left), op, right)) if name == left and _is_sum(
+            fn, name
+        ):
+            _add_to_sum(fn, name, op, right)
+        case ast.Assign(targets, value):
+            result = evaluate(fn, value)
+            result = arrays.settled(fn, result) if len(targets) > 1 or isinstance(result, tuple) else result
+            for target in targets:
+                assign(fn, target, result)
+        case ast.AnnAssign(target, _, value) if value:
+            assign(fn, target, evaluate(fn, value))
+        case ast.AugAssign():
+            _update(fn, node)
+        case ast.If(test, body, orelse):
+            arms = (functools.partial(block, fn, arm) for arm in (body, orelse))
+            flow.branch(fn, expressions.test(fn, test), *arms, keep=_keeps(fn, scope.live.after[node]))  # type: ignore[misc]
+        case ast.For() | ast.While():
+            _loop(fn, node)
+        case ast.Break() | ast.Continue():
+            scope.loops[-1][isinstance(node, ast.Continue)].jump(fn)
+        case ast.Return(value):
+            result = expressions.optional(fn, value)
+            only = node is scope.node.body[-1] and not scope.returns.paths
+            scope.returns.jump(fn, result if only else arrays.settled(fn, result))
+        case ast.Raise(error, None) if error:
+            export.raise_error(fn, error)
+        case ast.Assert(test, message) if __debug__:
+            flow.branch(
+                fn, expressions.test(fn, test), lambda: None, lambda: export.fail_assertion(fn, message)
+            )
+        case ast.Assert():
+            pass
+        case ast.Match(subject, cases):
+            value = arrays.settled(fn, evaluate(fn, subject))
+            value = fn.let("subject", value) if isinstance(value, Num) else value
+            _match(fn, value, cases, _keeps(fn, scope.live.after[node]))
+        case ast.FunctionDef(name, decorator_list=[]):
+            names.bind(fn, name, expressions.closure(fn, node))
+        case _:
+            raise Unsupported(f"a `{ast.unparse(node).split()[0].rstrip(':')}` statement")
+
+
+def _keeps(fn: Function, live: Names) -> flow.Keep:
+    """Whether a variable is still needed. Those with a space in the name are the compiler's own."""
+    scope = fn.scope
+    return lambda key: key[0] is not scope or key[1] in live or key[1] in scope.live.captured or " " in key[1]
+
+
+def assign(fn: Function, target: ast.expr, value: Any) -> None:
+    match target:
+        case ast.Name(name):
+            names.bind(fn, name, value)
+        case ast.Attribute(holder, name):
+            attributes.write(fn, expressions.evaluate(fn, holder), names.mangled(fn, name), value)
+        case ast.Subscript(holder, key):
+            _write_item(fn, *expressions.in_order(fn, [holder, key]), value)
+        case ast.Tuple(parts) | ast.List(parts):
+            if any(isinstance(part, ast.Starred) for part in parts):
+                raise Unsupported("* in an assignment")
+            for part, item in zip(parts, iteration.unpacked(fn, value, len(parts))):
+                assign(fn, part, item)
+
+
+def _write_item(fn: Function, holder: Any, key: Any, value: Any) -> None:
+    holder = flow.solid(fn, holder)
+    if not isinstance(holder, Array):
+        raise Unsupported("assigning to an item of this kind of object")
+    indexing.write(fn, holder, expressions.plain_key(fn, key), value)
+
+
+def _is_sum(fn: Function, name: str) -> bool:
+    return isinstance(fn.env.get(names.key_of(fn, name)), loops.Sum)
+
+
+def _add_to_sum(fn: Function, name: str, op: ast.operator, node: ast.expr) -> None:
+    total, term = fn.env[names.key_of(fn, name)], expressions.evaluate(fn, node)
+    if not isinstance(op, ast.Add | ast.Sub) or not isinstance(term, Num) or term.kind is float:
+        raise loops.NotASum(total.key)
+    total.add(fn, term if isinstance(op, ast.Add) else scalars.arithmetic(fn, "-", ZERO, term))
+
+
+def _update(fn: Function, node: ast.AugAssign) -> None:
+    write: Callable[[Any], None]
+    match node.target:
+        case ast.Name(name) if _is_sum(fn, name):
+            _add_to_sum(fn, name, node.op, node.value)
+            return
+        case ast.Name(name):
+            old, write = names.read(fn, name), functools.partial(names.bind, fn, name)
+        case ast.Attribute(holder, name):
+            owner, name = expressions.evaluate(fn, holder), names.mangled(fn, name)
+            old, write = (
+                attributes.read(fn, owner, name),
+                functools.partial(attributes.write, fn, owner, name),
+            )
+        case ast.Subscript(holder, key):
+            owner, item = (arrays.settled(fn, part) for part in expressions.in_order(fn, [holder, key]))
+            old, write = (
+                expressions.subscript(fn, owner, item),
+                functools.partial(_write_item, fn, owner, item),
+            )
+    op, operand = operators.SYMBOLS[type(node.op)], expressions.evaluate(fn, node.value)
+    if (
+        isinstance(old, Array)
+        and old.role == "list"
+        or isinstance(old, RecordAt)
+        and hasattr(old.field.element.cls, "__iadd__")
+    ):
+        raise Unsupported(f"{op}= on this kind of value")
+    new = _regrouped(fn, old, operand) if fn.scope.in_prelude and op == "+" else None
+    new = new or operators.binary(fn, op, old, operand)
+    if isinstance(old, Array) and not arrays.is_pending(old):
+        arrays.assign(fn, old, new)
+    else:
+        write(new)
+
+
+def _regrouped(fn: Function, total: Any, term: Any) -> Num | None:
+    """A step of a float sum in the prelude. A long one may be regrouped; a short one gains nothing by it."""
+    loop = fn.levels[-1].loop
+    if isinstance(total, Num) and isinstance(term, Num) and float in (total.kind, term.kind):
+        if loop and loop.index.hi - loop.index.lo > UNROLLED_LINKS and not (fn.sweep and loop.depth == 2):
+            total, term = scalars.as_float(total), scalars.as_float(term)
+            return scalars.arithmetic(fn, "+", total, term).but(
+                code=f"add_regrouped({total}, {term})", known=None
+            )
+    return None
+
+
+def _loop(fn: Function, node: ast.For | ast.While) -> None:
+    scope = fn.scope
+    at_head, end = _keeps(fn, scope.live.head[node]), flow.Junction(fn, "broke")
+
+    def step() -> None:
+        following = flow.Junction(fn, "continued")
+        scope.loops.append((end, following))
+        try:
+            following.run(fn, lambda: block(fn, node.body), at_head)
+        finally:
+            scope.loops.pop()
+
+    def item_step(item: Any) -> None:
+        assign(fn, node.target, item)  # type: ignore[union-attr]
+        step()
+
+    def while_step(test: ast.expr, done: flow.Junction) -> None:
+        flow.branch(fn, expressions.test(fn, test), lambda: None, lambda: done.jump(fn))
+        step()
+
+    def whole() -> None:
+        items = expressions.evaluate(fn, node.iter) if isinstance(node, ast.For) else None
+        items = items if scope.in_prelude or not getattr(items, "reads", None) else arrays.settled(fn, items)
+        fn.env = {key: value for key, value in fn.env.items() if at_head(key)}
+        if isinstance(node, ast.For):
+            iteration.each(
+                fn,
+                items,
+                item_step,
+                getattr(node.target, "id", "i") if getattr(items, "reusable", 0) else "i",
+            )
+        else:
+            done = flow.Junction(fn, "finished")
+            done.run(fn, lambda: loops.forever(fn, lambda: while_step(node.test, done)), lambda key: True)
+        block(fn, node.orelse)
+
+    before, after = set(fn.env), _keeps(fn, scope.live.after[node])
+    end.run(fn, whole, lambda key: after(key) and (key[0] is scope and " " not in key[1] or key in before))
+
+
+def _match(fn: Function, subject: Any, cases: list[ast.match_case], keep: flow.Keep) -> None:
+    if cases:
+        case = cases[0]
+        matches = _fits(fn, case.pattern, subject)
+        if guard := case.guard:
+            matches = flow.branch(fn, matches, lambda: expressions.test(fn, guard), lambda: FALSE)
+        flow.branch(
+            fn, matches, lambda: block(fn, case.body), lambda: _match(fn, subject, cases[1:], keep), keep
+        )
+
+
+def _fits(fn: Function, pattern: ast.pattern, value: Any) -> Num:
+    match pattern:
+        case ast.MatchValue(expected):
+            return operators.equal(fn, value, expressions.evaluate(fn, expected))
+        case ast.MatchSingleton(None):
+            return operators.identical(fn, value, NONE)
+        case ast.MatchSingleton(expected) if isinstance(value, Num | Const):
+            is_bool = isinstance(value, Num) and value.kind is bool and not value.numpy
+            return operators.equal(fn, value, TRUE if expected else FALSE) if is_bool else FALSE
+        case ast.MatchAs(inner, name):
+            matches = _fits(fn, inner, value) if inner else TRUE
+            if name:
+                flow.branch(fn, matches, lambda: names.bind(fn, name, value), lambda: None)
+            return matches
+        case ast.MatchOr(options):
+            matches = FALSE
+            for option in options:
+                matches = flow.branch(fn, matches, lambda: TRUE, functools.partial(_fits, fn, option, value))
+            return matches
+        case ast.MatchSequence(parts) if isinstance(value, tuple | Num):
+            if not any(isinstance(part, ast.MatchStar) for part in parts):
+                if isinstance(value, Num) or len(value) != len(parts):
+                    return FALSE
+                return scalars.both(*(_fits(fn, part, item) for part, item in zip(parts, value)))
+    raise Unsupported("this kind of pattern")

@@ -1,0 +1,128 @@
+"""Reading and writing the fields of a unit."""
+
+import dataclasses
+from typing import Any
+
+from jlayer_py.compiler.emit import flow, memory
+from jlayer_py.compiler.emit.function import Function
+from jlayer_py.compiler.emit.scalars import plain
+from jlayer_py.compiler.emit.values import Unsupported, const, stored
+from jlayer_py.compiler.lower import arrays, attributes, stores
+from jlayer_py.compiler.lower.objects import SELF, Outside, RecordAt, RecordValue, Stored, Unit, View
+from jlayer_py.errors import writes_through_links
+from jlayer_py.unit.numbers import Record
+from jlayer_py.unit.spec import Field, Form
+
+
+def read_column(fn: Function, unit: Unit, path: str) -> Any:
+    return memory.load(fn, stores.column(fn, unit.store, path, unit.past), unit.index, unit.owner)
+
+
+def write_column(fn: Function, unit: Unit, path: str, value: Any, label: str) -> None:
+    if unit.past:
+        raise writes_through_links(label)
+    memory.store(
+        fn, stores.column(fn, unit.store, path), unit.index, arrays.number(fn, value), label, unit.owner
+    )
+
+
+def read_field(fn: Function, unit: Unit, field: Field) -> Any:
+    match field.form:
+        case Form.RECORD:
+            return RecordAt(unit, field)
+        case Form.INDEX:
+            return stores.position_of(fn, unit)
+        case Form.VECTOR:
+            return _vector(fn, unit, field)
+        case Form.LINKS:
+            return _links(fn, unit, field)
+    return read_column(fn, unit, field.name)
+
+
+def write_field(fn: Function, unit: Unit, field: Field, value: Any) -> None:
+    match field.form:
+        case Form.RECORD:
+            write_record(fn, RecordAt(unit, field), value)
+        case Form.INDEX:
+            fn.fail(AttributeError(f"{field.label} is the unit's index, which is read-only"))
+        case Form.VECTOR | Form.LINKS:
+            arrays.assign(fn, read_field(fn, unit, field), value)
+        case _:
+            write_column(fn, unit, field.name, value, field.label)
+
+
+def record_value(fn: Function, value: Any, record: Record) -> RecordValue:
+    """The members of a record, as they are now."""
+    value = flow.solid(fn, value)
+    cls = (
+        value.field.element.cls
+        if isinstance(value, RecordAt)
+        else value.record.cls
+        if isinstance(value, RecordValue)
+        else None
+    )
+    if not issubclass(
+        type(fn.probes.value(value.variable)) if isinstance(value, Outside) else cls or object, record.cls
+    ):
+        raise Unsupported(f"a {record.name} is needed here")
+    return RecordValue(
+        record, tuple(arrays.number(fn, attributes.read(fn, value, name)) for name, _ in record.members)
+    )
+
+
+def write_record(fn: Function, target: RecordAt, value: Any) -> None:
+    field = target.field
+    members = zip(field.element.members, record_value(fn, value, field.element).members)
+    checked = {
+        name: memory.fitted(fn, item, number, f"{field.label}.{name}") for (name, number), item in members
+    }
+    for name, item in checked.items():
+        write_column(fn, target.unit, f"{field.name}.{name}", item, f"{field.label}.{name}")
+
+
+def _vector(fn: Function, unit: Unit, field: Field) -> Any:
+    if field.per:
+        links = stores.links_of(fn, unit.store, field.per)
+        start, length = links.start(fn, unit), links.length(fn, unit)
+    else:
+        length = const(field.size)
+        start = plain("*", unit.index, length)
+    cells = stores.column(fn, unit.store, field.name, unit.past)
+    vector = Stored(cells, start, (length,), role="live", label=field.label, owner=unit.owner)
+    if not unit.past:
+        return vector
+
+    def refuse(index: Any, value: Any) -> None:
+        raise writes_through_links(field.label)
+
+    return dataclasses.replace(arrays.computed(fn, vector), put=refuse, role="live", label=field.label)
+
+
+def _links(fn: Function, unit: Unit, field: Field) -> View:
+    links = stores.links_of(fn, unit.store, field.name)
+    path, source = links.wiring.field, links.source
+    past = bool(fn.sweep and fn.sweep.layer.synchronous)
+    # An associated cell belongs to one unit at each end, so through one field no other unit reaches it.
+    owner = f"cells of {field.name}" if links.wiring.peers and unit.owner == SELF else None
+
+    def linked(index: Any) -> Unit:
+        return Unit(source, fn.let("source", links.source_index(fn, unit, index[0])), owner, past)
+
+    view = View((links.length(fn, unit),), None, linked, role="live", label=field.label)
+    if path is None:
+        return view
+    target = source.spec.fields[path.partition(".")[0]]
+    if target.form is Form.RECORD and path == target.name:
+        return dataclasses.replace(
+            view,
+            get=lambda index: RecordAt(linked(index), target),
+            put=lambda index, value: write_record(fn, RecordAt(linked(index), target), value),
+        )
+    cells = stores.column(fn, source, path, past)
+    return dataclasses.replace(
+        view,
+        sample=stored("sample", cells.number),
+        get=lambda index: read_column(fn, linked(index), path),
+        put=lambda index, value: write_column(fn, linked(index), path, value, field.label),
+        reads=frozenset((home, (links, unit.index.code)) for home in cells.homes),
+    )

@@ -1,0 +1,77 @@
+"""Machine code for a kernel's source: from this process, from the disk, or compiled afresh.
+
+A cache file is named by a hash of everything that shapes the code, starts with a checksum of its name and
+contents, and appears atomically. One that cannot be read, checked or written only costs a compilation.
+"""
+
+import contextlib
+import functools
+import hashlib
+import marshal
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+from numba.core import registry
+from numba.core.compiler_lock import global_compiler_lock
+
+_loaded: dict[str, tuple[int, Any]] = {}
+
+
+def cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("JLAYER_CACHE_DIR") or Path(base, "jlayer_py"))
+
+
+@functools.cache
+def _toolchain() -> bytes:
+    """A digest of the compiler's own source, the versions under it and the processor."""
+    machine = registry.cpu_target.target_context.codegen().magic_tuple()
+    digest = hashlib.sha256(repr((sys.version, numba.__version__, llvmlite.__version__, machine)).encode())
+    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.digest()
+
+
+def entry_point(source: str) -> int:
+    """The address of the compiled kernel."""
+    with global_compiler_lock:
+        if source not in _loaded:
+            name = "kernel_" + hashlib.sha256(_toolchain() + source.encode()).hexdigest()[:40]
+            path = cache_folder() / f"{name}.bin"
+            library, symbol = _read(path) or _compile(source, path)
+            _loaded[source] = library.get_pointer_to_function(symbol), library
+        return _loaded[source][0]
+
+
+def _checksum(path: Path, payload: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + payload).digest()
+
+
+def _read(path: Path) -> tuple[Any, str] | None:
+    try:
+        data = path.read_bytes()
+    except OSError:
+        return None
+    if data[:32] != _checksum(path, data[32:]):
+        return None
+    state, symbol = marshal.loads(data[32:])
+    return registry.cpu_target.target_context.codegen().unserialize_library(state), symbol
+
+
+def _compile(source: str, path: Path) -> tuple[Any, str]:
+    from jlayer_py.compiler.native.build import compile_kernel
+
+    library, symbol = compile_kernel(source, path.stem)
+    payload = marshal.dumps((library.serialize_using_object_code(), symbol))
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(_checksum(path, payload) + payload)
+            draft.replace(path)
+    return library, symbol

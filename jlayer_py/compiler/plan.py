@@ -1,0 +1,152 @@
+"""A plan: the kernels for one kind of call, and the launcher that recognises such a call and runs them."""
+
+import inspect
+import struct
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.compiler.emit.function import Function
+from jlayer_py.compiler.emit.probes import Probes
+from jlayer_py.compiler.emit.values import NONE, Unreachable, Unsupported
+from jlayer_py.compiler.kernel import FORMATS, Kernel
+from jlayer_py.compiler.lower import arrays, calls, export, outside, sweep
+from jlayer_py.compiler.threads import get_num_threads
+from jlayer_py.compiler.vocabulary import FUEL
+from jlayer_py.storage.layouts import Layout, offsets_of
+from jlayer_py.storage.span import Span
+from jlayer_py.unit.spec import Method
+
+
+class Plan:
+    """`kernels` starts with the one that Python calls. Without kernels, `reason` says what did not compile."""
+
+    def __init__(self, probes: Probes, kernels: list[Kernel], reason: str | None = None) -> None:
+        self.probes, self.kernels, self.reason = probes, kernels, reason
+        probes.forget_call()
+
+    def guarded(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """A launcher that hands this kind of call to `function`."""
+        probes = self.probes
+        return probes.function([f"return {probes.constant(function)}({', '.join(probes.parameters)})"])
+
+    def launcher(self) -> Callable[..., Any]:
+        for kernel in self.kernels:
+            kernel.load()
+        kernel, probes = self.kernels[0], self.probes
+        name = probes.constant
+        pack = struct.Struct("".join(FORMATS[spec.kind] for spec in kernel.inputs)).pack
+        words = [
+            f"id({spec.source})" if spec.passed else str(probes.value(spec.source)) if spec.source in probes.fixed else spec.source
+            for spec in kernel.inputs
+        ]  # fmt: skip
+        before, result = (
+            _results(probes, kernel.result)
+            if kernel.sweeps
+            else ([], "notes[-1]" if kernel.result else "None")
+        )
+        run = f"if {name(kernel.call)}({name(pack)}({', '.join(words)}), notes, 0, {FUEL}) < 0: raise notes.pop()"
+        return probes.function([*before, "notes = []", run, f"return {result}"])
+
+    def describe(self) -> str:
+        kernels = list({(kernel.name, kernel.source): kernel for kernel in self.kernels}.values())
+        lines = []
+        for kernel in kernels:
+            if kernel.sweeps:
+                subject = "" if kernel is kernels[0] else f" of {kernel.name}"
+                lines += [
+                    f"links{subject}: {'; '.join(kernel.layouts) or 'none'}",
+                    f"threads{subject}: {_threads(kernel)}",
+                ]
+        return "\n".join([*lines, *(f"\n# {kernel.name}\n{kernel.listing}" for kernel in kernels)])
+
+
+def _threads(kernel: Kernel) -> str:
+    if kernel.conflict:
+        return f"no, because {kernel.conflict}"
+    return f"yes, up to {get_num_threads()} when the work is large enough, since no unit reads what another writes"
+
+
+def _results(probes: Probes, result: sweep.Result | None) -> tuple[list[str], str]:
+    """The launcher's lines that make the result arrays of a call on the span `a0`, and their final form."""
+    if result is None:
+        return [], "None"
+    name, lines = probes.constant, []
+    shape = " + ".join(
+        ["a0.shape", *(f"({size.origin if size.known is None else size.known},)" for size in result.row)]
+    )
+    if result.links:
+        lines, shape = [f"starts, shape = {name(_link_rows)}(a0, {result.links.layout})"], "shape"
+    arrays = [f"result{slot}" for slot in range(len(result.kinds))]
+    lines += [
+        f"{array} = {name(np.empty)}({shape}, {name(np.dtype(kind))})"
+        for array, kind in zip(arrays, result.kinds)
+    ]
+    if result.record:
+        return lines, f"{name(_records)}([{', '.join(arrays)}], {name(result.record.dtype)})"
+    return lines, arrays[0]
+
+
+def _records(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
+    records = np.empty(arrays[0].shape, dtype)
+    for name, array in zip(dtype.names or (), arrays):
+        records[name] = array
+    return records.view(np.recarray)
+
+
+def _link_rows(span: Span, layout: Layout) -> tuple[np.ndarray | None, tuple[int, ...]]:
+    """Where each selected unit's values start in a result with one for each link, and that result's shape."""
+    if span.order is None:
+        even = layout.min_degree == layout.max_degree
+        return None, (*span.shape, layout.max_degree) if even else (layout.total,)
+    degrees = layout.ptr[span.order + 1] - layout.ptr[span.order]
+    starts = offsets_of(degrees)
+    return starts, (*span.shape, int(degrees[0])) if len(set(degrees.tolist())) == 1 else (int(starts[-1]),)
+
+
+def _plan(roots: tuple[Any, ...], write: Callable[[Function], Kernel]) -> Plan:
+    floats: frozenset[Any] = frozenset()
+    while True:
+        probes = Probes(roots, floats)
+        fn = Function(probes)
+        try:
+            return Plan(probes, [write(fn), *fn.callees])
+        except arrays.NeedsFloats as error:
+            floats |= {error.args[0]}
+        except Unsupported as error:
+            line = error.line
+            return Plan(probes, [], f"{error} ({line})\n    {line.text}" if line else str(error))
+
+
+def _arguments(fn: Function, function: Any, skip: int) -> list[Any]:
+    names = list(inspect.signature(function).parameters)
+    return [
+        outside.lift(fn, variable, name) for variable, name in list(zip(fn.probes.parameters, names))[skip:]
+    ]
+
+
+def plan_method(method: Method, span: Span, *args: Any) -> Plan:
+    """Plan a call of `method` on `span`, with one of `args` for each parameter after `self`."""
+    return _plan(
+        (span, *args),
+        lambda fn: sweep.lower(fn, method, outside.span(fn, "a0"), _arguments(fn, method.function, 1)),
+    )
+
+
+def plan_program(function: Callable[..., Any], *args: Any) -> Plan:
+    """Plan a call of a program, with one of `args` for each parameter."""
+
+    def write(fn: Function) -> Kernel:
+        try:
+            result = calls.call_with_parameters(fn, function, _arguments(fn, function, 0))
+            if result != NONE:
+                export.give(fn, result)
+        except Unreachable:
+            result = NONE
+        fn.emit("return 0")
+        kernel = Kernel(function.__name__, result != NONE)
+        kernel.finish(fn)
+        return kernel
+
+    return _plan(args, write)

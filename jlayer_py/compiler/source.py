@@ -1,0 +1,101 @@
+"""Finding the AST of a function, and making sure that it is the code that Python would run."""
+
+import ast
+import dis
+import functools
+import weakref
+from types import CodeType
+from typing import Any
+
+from jlayer_py.compiler.emit.values import Unsupported
+from jlayer_py.unit.source import source_lines
+
+FunctionNode = ast.FunctionDef | ast.Lambda
+
+_found: "weakref.WeakKeyDictionary[Any, tuple[CodeType, FunctionNode]]" = weakref.WeakKeyDictionary()
+
+# These depend on what else was compiled with the function, such as the imports of its module.
+_INCIDENTAL = ("PUSH_NULL", "EXTENDED_ARG", "NOP", "COPY_FREE_VARS", "NOT_TAKEN")
+
+
+def function_node(function: Any) -> FunctionNode:
+    code = function.__code__
+    if function not in _found or _found[function][0] is not code:
+        lines = source_lines(function)
+        if not lines:
+            raise Unsupported(
+                f"the source of {function.__name__} is not available (it came from exec, stdin or a prompt)"
+            )
+        candidates = _functions("".join(lines)).get((code.co_firstlineno, code.co_name), [])
+        node = next((node for node in candidates if _compiles_to(node, code)), None)
+        if node is None:
+            raise Unsupported(f"the source of {function.__name__} has changed since Python read it")
+        _found[function] = code, node
+    return _found[function][1]
+
+
+@functools.lru_cache(maxsize=64)
+def _functions(text: str) -> dict[tuple[int, str], list[FunctionNode]]:
+    """The functions in a file, by first line and name."""
+    found: dict[tuple[int, str], list[FunctionNode]] = {}
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:
+        return found
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef):
+            found.setdefault(
+                (min(part.lineno for part in (node, *node.decorator_list)), node.name), []
+            ).append(node)
+        elif isinstance(node, ast.Lambda):
+            found.setdefault((node.lineno, "<lambda>"), []).append(node)
+    return found
+
+
+def class_name(code: CodeType) -> str | None:
+    """The class whose name Python puts before the private names in this code."""
+    parts = code.co_qualname.split(".")
+    classes = [part for part, following in zip(parts, parts[1:]) if "<locals>" not in (part, following)]
+    return classes[-1] if classes and classes[-1].isidentifier() else None
+
+
+def _compiles_to(node: FunctionNode, code: CodeType) -> bool:
+    free = ", ".join(name for name in code.co_freevars if name != "__class__")
+    module: Any = ast.parse(f"def outer({free}):\n class {class_name(code) or '_'}: pass")
+    module.body[0].body[0].body = [node if isinstance(node, ast.FunctionDef) else ast.Expr(node)]
+    holder = compile(
+        ast.fix_missing_locations(module), code.co_filename, "exec", flags=code.co_flags & 0x1000000
+    )
+    for name in ("outer", class_name(code) or "_", code.co_name):
+        holder = [constant for constant in holder.co_consts if getattr(constant, "co_name", None) == name][-1]
+    # pytest rewrites the assert statements of test modules, so only the rest can be compared there.
+    asserts = (
+        [part for part in ast.walk(node) if isinstance(part, ast.Assert)]
+        if "@pytest_ar" in code.co_names
+        else []
+    )
+    skipped = {line for part in asserts for line in range(part.lineno, (part.end_lineno or part.lineno) + 1)}
+    return _steps(holder, skipped) == _steps(code, skipped)
+
+
+def _steps(code: CodeType, skipped: set[int]) -> list[Any]:
+    steps: list[Any] = [code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]]
+    instructions = list(dis.get_instructions(code))
+    order = {step.offset: index for index, step in enumerate(instructions)}
+    kept = [
+        step.opname not in _INCIDENTAL and getattr(step.positions, "lineno", 0) not in skipped
+        for step in instructions
+    ]
+    for step, keep in zip(instructions, kept):
+        jumps = step.opcode in dis.hasjrel
+        if not keep or (skipped and (jumps or step.argval is None)):
+            continue
+        value = sum(kept[: order[step.argval]]) if jumps else step.argval
+        if isinstance(value, CodeType):
+            value = _steps(value, skipped)
+        elif isinstance(value, frozenset):
+            value = sorted(map(repr, value))
+        elif isinstance(value, str) and "<locals>" in value:
+            value = None  # the qualified name of a nested class
+        steps.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), repr(value)))
+    return steps

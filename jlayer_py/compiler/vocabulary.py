@@ -1,0 +1,29 @@
+"""What generated source, the intrinsics that it calls and the host that it calls back agree on."""
+
+# Requests to the host. A request of zero or more is the number of a `Site`.
+POLL, RESERVE, FORK = -1, -2, -3
+
+# Loop iterations between two chances for Python to handle Ctrl-C.
+FUEL = 1 << 22
+
+# A temporary array of up to this many 64-bit words lies on the stack.
+ROOM_WORDS = 256
+
+# The alias group of the frame and of the link tables, which no kernel writes.
+FRAME_GROUP = 1
+
+# The largest argument that `sin_near` and `cos_near` reduce accurately.
+WAVE_LIMIT = 1e9
+
+UNARY_INSTRUCTIONS = ("sqrt", "fabs", "floor", "ceil", "trunc", "rint")
+UNARY_C = tuple("tan asin acos atan sinh cosh asinh acosh atanh log log2 log10 log1p expm1 exp2 cbrt".split())
+UNARY_C += ("erf", "erfc", "tgamma", "lgamma")
+BINARY_C = ("pow", "atan2", "hypot", "fmod", "nextafter")
+
+# Names that a generated variable must not take.
+RESERVED = frozenset(
+    """kernel frame notes team fuel range min max abs inf nan cells array_cells stack address copy_bytes claim
+    select add_overflows sub_overflows mul_overflows narrow zero32 add32 add_wrapping sub_wrapping
+    add_regrouped quotient remainder outside block_end from_bool to_float to_int to_bits from_bits ask reserve
+    call_kernel loop_hint call_int call_float exp tanh sin cos sin_near cos_near copysign""".split()
+).union(UNARY_INSTRUCTIONS, UNARY_C, BINARY_C)

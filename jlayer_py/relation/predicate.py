@@ -19,14 +19,14 @@ _PAIRS_AT_ONCE = 1 << 19
 _UNTESTED = 2
 
 
-def _scan(contains: Any, swapped: bool, x_axes: Any, y_axes: Any, runs: Any, related: Any) -> None:
+def _scan(contains: Any, x_axes: Any, y_axes: Any, runs: Any, related: Any) -> None:
     """Test each pair of each run (row, first, stop, shift), into `related[y + shift]`."""
     for run in range(len(runs[0])):
         x = tuple(axis[runs[0][run]] for axis in x_axes)
         shift = runs[3][run]
         for flat in range(runs[1][run], runs[2][run]):
             y = tuple(axis[flat] for axis in y_axes)
-            related[flat + shift] = bool(contains(y, x) if swapped else contains(x, y))
+            related[flat + shift] = bool(contains(x, y))
 
 
 _runner = Runner.of_program("the relation", _scan, Options())
@@ -84,8 +84,14 @@ class Predicate(Rule):
         return Pairs(np.concatenate(found), candidates.sources)
 
     def _test(self, axes: list[Any], runs: tuple[np.ndarray, ...], related: np.ndarray) -> None:
+        contains = self.contains
+
+        # A flag in the scan would compile both orders, though a predicate may fit the dimensions of only one.
+        def exchanged(x: Any, y: Any) -> Any:
+            return contains(y, x)
+
         try:
-            _runner.run(self.contains, self.swapped, *axes, runs, related)
+            _runner.run(exchanged if self.swapped else contains, *axes, runs, related)
         except Exception as error:
             row, first, _, shift = runs
             cell = int(np.argmax(related == _UNTESTED))

@@ -126,6 +126,16 @@ def test_connect_gives_jlayers_links(reference):
         assert links_of(layer) == case["connect"]
 
 
+def in_my_row(x, y):
+    row, _ = y
+    return x[0] == row
+
+
+def test_a_predicate_and_its_transpose_join_layers_of_different_dimensions(engine):
+    assert links_of(wired(2, in_my_row, (2, 2))) == [[0, 1], [2, 3]]
+    assert links_of(wired((2, 2), Relation(in_my_row).T, 2)) == [[0], [0], [1], [1]]
+
+
 def looked_up(related, x_shape, y_shape):
     """A predicate that answers from a matrix over flat indices."""
     table = np.array(related)

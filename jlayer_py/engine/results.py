@@ -1,5 +1,6 @@
 """Gathering what each unit returned into one array."""
 
+import contextlib
 import copy
 import dataclasses
 import dis
@@ -11,7 +12,7 @@ import numpy as np
 
 from jlayer_py.storage.arithmetic import Live
 from jlayer_py.storage.views import ObjectsView
-from jlayer_py.unit.annotations import record_type
+from jlayer_py.unit.annotations import evaluate, number_type, record_type
 from jlayer_py.unit.numbers import KINDS, WIDE, Number, widen
 
 
@@ -30,7 +31,7 @@ def snapshot(value: Any) -> Any:
 
 def gather(results: list[Any], shape: tuple[int, ...], function: Any) -> np.ndarray | None:
     if not results:
-        return np.empty(shape) if _returns_a_value(function) else None
+        return _no_results(shape, function) if _returns_a_value(function) else None
     kinds = set(map(type, results))
     if kinds == {type(None)}:
         return None
@@ -55,6 +56,17 @@ def _vectors(results: list[Any]) -> list[np.ndarray] | None:
     except ValueError:  # ragged within one result
         return None
     return list(map(widen, vectors)) if all(vector.dtype.kind in KINDS for vector in vectors) else None
+
+
+def _no_results(shape: tuple[int, ...], function: Any) -> np.ndarray:
+    """The result for an empty selection, where only the return annotation can tell its type."""
+    with contextlib.suppress(TypeError):
+        annotation = evaluate(function.__annotations__.get("return"), function.__globals__)
+        if record := record_type(annotation, function.__globals__):
+            return np.recarray(shape, record.dtype)
+        if number := number_type(annotation):
+            return np.empty(shape, WIDE[number.kind])
+    return np.empty(shape)
 
 
 def _returns_a_value(function: Any) -> bool:

@@ -16,12 +16,12 @@ def source_lines(function: Any) -> list[str]:
     They are kept on the function, so that they outlive an edit of the file and travel with cloudpickle.
     """
     code = function.__code__
+    # The file's name is no part of the key, because cloudpickle replaces it.
+    key = code.co_qualname, code.co_firstlineno, code.co_code, repr(code.co_names)
     kept = vars(function).get("_jl_source")
-    if kept is None or kept[0] != (code.co_filename, code.co_firstlineno, code.co_code, repr(code.co_names)):
+    if kept is None or kept[0] != key:
         linecache.checkcache(code.co_filename)
-        lines = linecache.getlines(code.co_filename, function.__globals__)
-        kept = (code.co_filename, code.co_firstlineno, code.co_code, repr(code.co_names)), lines
-        vars(function)["_jl_source"] = kept
+        kept = vars(function)["_jl_source"] = key, linecache.getlines(code.co_filename, function.__globals__)
     return kept[1]
 
 

@@ -20,7 +20,7 @@ class Probe(Cell):
         return self.small
 
     @layer_method
-    def is_odd(self):
+    def is_odd(self) -> bool:
         return self.x % 2 == 1
 
     @layer_method
@@ -36,7 +36,7 @@ class Probe(Cell):
         return self.near
 
     @layer_method
-    def get_pair(self):
+    def get_pair(self) -> Pair:
         return Pair(self.x, 1.0)
 
     @layer_method
@@ -106,6 +106,11 @@ def test_a_returned_record_or_named_tuple_is_taken_as_it_is_then():
 
     assert Layer[Unit](3).count().a.tolist() == [1, 2, 3]
     assert Layer[Unit](1).bounds().tolist() == [[1, 2]]
+
+
+def test_an_empty_selection_gives_the_declared_type(engine, layer):
+    nobody = layer[layer.x < 0]
+    assert nobody.is_odd().dtype == bool and nobody.get_pair().a.shape == (0,)
 
 
 def test_a_result_beyond_64_bits_raises(engine, layer):

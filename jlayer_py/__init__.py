@@ -1,6 +1,7 @@
 """Write one unit as a plain class, wire units with relations, and get a compiled layer."""
 
-from jlayer_py.compiler.threads import set_num_threads
+from jlayer_py.compiler.threads import get_num_threads, set_num_threads
+from jlayer_py.dynamics import IntegrationError, Trajectory, integrate
 from jlayer_py.engine.runner import interpreted
 from jlayer_py.errors import CompileError, InterpretedWarning, NotConnectedError
 from jlayer_py.layer.layer import Layer, nodes
@@ -18,16 +19,20 @@ __all__ = [
     "Int8",
     "Int16",
     "Int32",
+    "IntegrationError",
     "InterpretedWarning",
     "Layer",
     "LayerParam",
     "Links",
     "NotConnectedError",
     "Relation",
+    "Trajectory",
     "UInt8",
     "Vector",
     "explain",
     "full",
+    "get_num_threads",
+    "integrate",
     "interpreted",
     "layer_field",
     "layer_method",

@@ -1,0 +1,89 @@
+"""SciPy's solvers, which choose their own steps."""
+
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.dynamics.system import IntegrationError, System, blow_up
+from jlayer_py.progress import Progress
+
+METHODS = ("RK45", "RK23", "DOP853", "Radau", "BDF", "LSODA")
+TOLERANCES = {"rtol": 1e-6, "atol": 1e-9}
+
+_ADVICE = "The solution may grow without bound there, or the rates may jump or be undefined."
+#: LSODA never gives up at a singularity: it goes on taking steps too short to change the time.
+_MOST_IDLE_STEPS = 1000
+
+
+def solver_class(method: Any, options: dict[str, Any]) -> type:
+    """The `OdeSolver` that `method` names, once `options` are found to suit it."""
+    import scipy.integrate
+
+    if "step" in options:
+        raise ValueError(
+            f"method {method!r} chooses its own steps. Limit them with max_step=, or give step= to 'rk4'."
+        )
+    if refused := options.keys() & {"args", "vectorized"}:
+        raise TypeError(
+            f"{min(refused)}= does not apply, since rates takes the time alone and reads the layer"
+        )
+    for name in TOLERANCES.keys() & options.keys():
+        if not np.all(np.isfinite(options[name]) & np.greater_equal(options[name], 0)):
+            raise ValueError(f"{name} must be finite and not negative, got {options[name]!r}")
+    return getattr(scipy.integrate, method) if isinstance(method, str) else method
+
+
+def solve(
+    system: System, end: float, times: np.ndarray | None, solver: type, options: Any, progress: Progress
+) -> tuple[np.ndarray, np.ndarray, Any]:
+    """The output times, the flat state at each, and the result of `solve_ivp`."""
+    from scipy.integrate import solve_ivp
+
+    evaluate, (rates, parts, listed), width = system.evaluate, system.equations, len(system.y)
+    share = progress.total / (abs(end - system.t) or 1)
+    overflow: OverflowError | None = None
+    idle = 0
+
+    def right_hand_side(t: float, y: np.ndarray) -> np.ndarray:
+        nonlocal overflow
+        slope = np.empty(width)
+        try:
+            evaluate(rates, parts, listed, float(t), y, slope)
+        except OverflowError as error:
+            # Python raises where NumPy gives infinity. A trial step that went too far is tried again shorter.
+            overflow, slope[:] = error, np.nan
+        return slope
+
+    def failure(reason: str) -> IntegrationError:
+        cause = f" An overflow came first: {overflow}" if overflow else ""
+        return IntegrationError(f"{solver.__name__} failed at t = {system.t:.10g}: {reason} {_ADVICE}{cause}")
+
+    class Watched(solver):
+        def step(self) -> None:
+            nonlocal idle
+            try:
+                message = super().step()
+            except ValueError as error:
+                # The implicit methods' linear algebra refuses a Jacobian that is not finite.
+                if "infs or NaNs" not in str(error):
+                    raise
+                raise failure("the rates are not finite.") from error
+            if self.status == "failed":
+                raise failure(message)
+            if not np.isfinite(self.y).all():
+                raise blow_up(system.t, _ADVICE) from overflow
+            idle = idle + 1 if self.t == system.t else 0
+            if idle > _MOST_IDLE_STEPS:
+                raise failure("its steps no longer move the time.")
+            progress.advance(share * abs(self.t - system.t))
+            system.t, system.y = float(self.t), self.y
+
+    start, first = system.t, system.y
+    found = solve_ivp(right_hand_side, (start, end), first.copy(), Watched, times, **TOLERANCES | options)
+    if found.status == 1:
+        events = (event for pairs in map(zip, found.t_events, found.y_events) for event in pairs)
+        system.t, system.y = max(events, key=lambda event: abs(event[0] - start))
+    if start == end:
+        times = np.array([start]) if times is None else times
+        return times, np.tile(first, (len(times), 1)), found
+    return np.array(found.t, float), np.ascontiguousarray(np.reshape(found.y, (width, -1)).T), found

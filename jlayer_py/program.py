@@ -16,16 +16,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _Program:
-    """The runner and binder of a program. They are made afresh when it is pickled by value."""
-
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
-        self.function, self.options = function, options
+        self.function = function
         self.runner = Runner.of_program(function.__qualname__.rpartition(">.")[2], function, options)
         self.binder = Binder(self.runner.name, function, skip=0)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
+        # Helpers defined after the program have to travel with their source too.
         keep_sources([self.function])
-        return _Program, (self.function, self.options)
+        return vars(self)
 
 
 @overload
@@ -64,6 +63,7 @@ def explain(call: Callable[..., Any], /, *args: Any, **keywords: Any) -> str:
     compiled call are used or, before any call, the parameters' annotations.
     """
     owner = getattr(call, "__self__", None)
+    first: tuple[Any, ...]
     if isinstance(owner, LayerBase) and hasattr(call, "_jl_runner"):
         runner, binder, first = call._jl_runner, call._jl_binder, (owner._jl_span,)  # type: ignore[attr-defined]
         bind = functools.partial(call._jl_values, owner._jl_span)  # type: ignore[attr-defined]
@@ -95,4 +95,4 @@ def _example(annotation: Any, owner: Any) -> Any:
     simple = {"int": 1, "float": 1.0, "bool": True, "Annotated": 1}
     if text in simple or "LayerParam" in text:
         return simple.get(text, 1)
-    return np.ones(owner.shape if isinstance(owner, LayerBase) else 2, np.int64)
+    return np.ones(owner._jl_span.shape if isinstance(owner, LayerBase) else 2, np.int64)

@@ -120,7 +120,7 @@ class Kernel:
             return 0
         vars(made)["_jl_turn"] = turn
         store = unit >= 0 and ctypes.cast(_read(frame + 8, (int,))[0], ctypes.py_object).value
-        raise locate(made, f"unit {store.position(unit)}" if store else "", site.line)  # type: ignore[union-attr]
+        raise locate(made, f"unit {store.position(unit)}" if store else "", site.line)
 
     def _fork(self, frame: int, count: int, work: int, snapshots: tuple[int, ...]) -> None:
         size = min(threads.get_num_threads(), count) or 1

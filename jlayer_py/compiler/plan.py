@@ -20,7 +20,7 @@ from jlayer_py.unit.spec import Method
 
 
 class Plan:
-    """`kernels` starts with the one that Python calls. Without kernels, `reason` says what did not compile."""
+    """`kernels` starts with the one that Python calls. If there are none, `reason` says why."""
 
     def __init__(self, probes: Probes, kernels: list[Kernel], reason: str | None = None) -> None:
         self.probes, self.kernels, self.reason = probes, kernels, reason
@@ -38,15 +38,20 @@ class Plan:
         name = probes.constant
         pack = struct.Struct("".join(FORMATS[spec.kind] for spec in kernel.inputs)).pack
         words = [
-            f"id({spec.source})" if spec.passed else str(probes.value(spec.source)) if spec.source in probes.fixed else spec.source
+            f"id({spec.source})"
+            if spec.passed
+            else str(probes.value(spec.source))
+            if spec.source in probes.fixed
+            else spec.source
             for spec in kernel.inputs
-        ]  # fmt: skip
+        ]
         before, result = (
             _results(probes, kernel.result)
             if kernel.sweeps
             else ([], "notes[-1]" if kernel.result else "None")
         )
-        run = f"if {name(kernel.call)}({name(pack)}({', '.join(words)}), notes, 0, {FUEL}) < 0: raise notes.pop()"
+        frame = f"{name(pack)}({', '.join(words)})"
+        run = f"if {name(kernel.call)}({frame}, notes, 0, {FUEL}) < 0: raise notes.pop()"
         return probes.function([*before, "notes = []", run, f"return {result}"])
 
     def describe(self) -> str:
@@ -65,7 +70,7 @@ class Plan:
 def _threads(kernel: Kernel) -> str:
     if kernel.conflict:
         return f"no, because {kernel.conflict}"
-    return f"yes, up to {get_num_threads()} when the work is large enough, since no unit reads what another writes"
+    return f"yes, up to {get_num_threads()} on large work, since no unit reads what another writes"
 
 
 def _results(probes: Probes, result: sweep.Result | None) -> tuple[list[str], str]:

@@ -44,9 +44,8 @@ def _functions(text: str) -> dict[tuple[int, str], list[FunctionNode]]:
         return found
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
-            found.setdefault(
-                (min(part.lineno for part in (node, *node.decorator_list)), node.name), []
-            ).append(node)
+            first = min([node.lineno, *(part.lineno for part in node.decorator_list)])
+            found.setdefault((first, node.name), []).append(node)
         elif isinstance(node, ast.Lambda):
             found.setdefault((node.lineno, "<lambda>"), []).append(node)
     return found

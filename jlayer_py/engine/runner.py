@@ -18,8 +18,9 @@ from jlayer_py.unit.declare import Options
 from jlayer_py.unit.spec import Method
 
 _KEPT_PLANS = 32
+_HOW_TO_ASK = "Pass compile=False to its decorator to ask for that."
 
-_forced = ContextVar("interpreted", default=os.environ.get("JLAYER_INTERPRET", "") not in ("", "0"))
+forced = ContextVar("interpreted", default=os.environ.get("JLAYER_INTERPRET", "") not in ("", "0"))
 
 
 @contextlib.contextmanager
@@ -28,11 +29,11 @@ def interpreted() -> Iterator[None]:
 
     Setting the environment variable `JLAYER_INTERPRET=1` does the same for a whole process.
     """
-    token = _forced.set(True)
+    token = forced.set(True)
     try:
         yield
     finally:
-        _forced.reset(token)
+        forced.reset(token)
 
 
 class Runner:
@@ -49,7 +50,7 @@ class Runner:
 
     @classmethod
     def of_method(cls, owner: str, method: Method) -> "Runner":
-        plan, interpret = (functools.partial(f, method) for f in (plan_method, interpret_method))
+        plan, interpret = functools.partial(plan_method, method), functools.partial(interpret_method, method)
         return cls(f"{owner}.{method.name}", method.options, plan, interpret)
 
     @classmethod
@@ -57,8 +58,12 @@ class Runner:
         plan, interpret = (functools.partial(f, function) for f in (plan_program, interpret_program))
         return cls(name, options, plan, interpret)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # cloudpickle takes wrapper classes and programs by value, but machine code cannot travel.
+        return {**vars(self), "launchers": [], "latest": None}
+
     def run(self, *values: Any) -> Any:
-        if _forced.get() or self.options.compile is False:
+        if forced.get() or self.options.compile is False:
             return self.interpret(*values)
         for launch in self.launchers:
             result = launch(*values)
@@ -78,7 +83,7 @@ class Runner:
         if self.options.compile or self.options.parallel:
             raise CompileError(f"{self.name} cannot be compiled: {plan.reason}")
         if plan.reason not in self.warned:
-            message = f"{self.name} runs interpreted: {plan.reason}\nPass compile=False to its decorator to ask for that."
+            message = f"{self.name} runs interpreted: {plan.reason}\n{_HOW_TO_ASK}"
             warnings.warn(message, InterpretedWarning, stacklevel=_callers_level())
             self.warned.add(plan.reason)
         return plan.guarded(self.interpret)
@@ -87,8 +92,8 @@ class Runner:
         return self.report(self.plan(*values))
 
     def report(self, plan: Plan) -> str:
-        if _forced.get() or self.options.compile is False:
-            cause = "interpreted() or JLAYER_INTERPRET" if _forced.get() else "compile=False"
+        if forced.get() or self.options.compile is False:
+            cause = "interpreted() or JLAYER_INTERPRET" if forced.get() else "compile=False"
             return f"{self.name}\nengine: interpreted, as {cause} asks\nthreads: no"
         if plan.reason is not None:
             return f"{self.name}\nengine: interpreted, because {plan.reason}\nthreads: no"

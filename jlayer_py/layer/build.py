@@ -10,7 +10,7 @@ import numpy as np
 
 from jlayer_py.compiler import MISS, plan_method
 from jlayer_py.engine.interpret import interpret_method
-from jlayer_py.engine.runner import _forced
+from jlayer_py.engine.runner import forced
 from jlayer_py.engine.widening import widened
 from jlayer_py.relation.graphs import is_graph, labels_of
 from jlayer_py.storage.span import Span
@@ -91,7 +91,7 @@ def start_fields(store: Store, fields: Sequence[Field]) -> None:
     if not starts:
         return
     span, had_units = Span(store, store.shape), bool(store.units)
-    if store.size >= _COMPILED_STARTS and not _forced.get():
+    if store.size >= _COMPILED_STARTS and not forced.get():
         plan = plan_method(_START, span, starts)
         if plan.reason is None and plan.launcher()(span, starts) is not MISS:
             return

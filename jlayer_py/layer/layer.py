@@ -31,13 +31,6 @@ class _Wrapper:
         return _Wrapper, ()
 
 
-class _MethodRunner(Runner):
-    """Leaves its machine code behind when cloudpickle takes a wrapper class or a bound method by value."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "launchers": [], "latest": None}
-
-
 class Layer(LayerBase, Generic[U]):
     """An array of units. `layer.x` is every unit's field, and `layer.f()` runs every unit's method.
 
@@ -177,7 +170,7 @@ def _lifted_field(field: Field) -> property:
 
 
 def _lifted_method(spec: UnitSpec, method: Method) -> Callable[..., Any]:
-    runner = _MethodRunner.of_method(spec.name, method)
+    runner = Runner.of_method(spec.name, method)
     binder = Binder(runner.name, method.function, skip=1)
     run, arity = runner.run, -1 if method.per_unit else binder.arity
     spread = [

@@ -39,7 +39,10 @@ class Wiring:
 
     @functools.cached_property
     def key(self) -> tuple[Any, ...]:
-        """What compiled code may assume of this wiring."""
+        """What compiled code may assume of this wiring.
+
+        The detail is a stencil's most links, the bytes of a CSR index, or the most runs (3 for more).
+        """
         layout, detail = self.layout, None
         if isinstance(layout, Stencil):
             detail = min(layout.max_degree, UNROLLED_LINKS + 1)
@@ -47,7 +50,7 @@ class Wiring:
             detail = layout.index.itemsize
         elif isinstance(layout, Runs):
             detail = min(max(layout.max_runs, 1), 3)
-        return layout.name, detail, self.field, self.source is None, self.peers is None
+        return type(layout), detail, self.field, self.peers is not None, self.source is None
 
 
 class Store:

@@ -6,7 +6,19 @@ from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-_LIBRARIES = ("numpy", "scipy", "networkx", "math", "builtins", "random", "matplotlib")
+_LIBRARIES = {"numpy", "scipy", "networkx", "matplotlib", "pandas", "tqdm", "pytest", "_pytest"}
+_LIBRARIES |= {
+    "builtins",
+    "math",
+    "random",
+    "os",
+    "sys",
+    "enum",
+    "dataclasses",
+    "functools",
+    "typing",
+    "logging",
+}
 _LONGEST = 4096
 
 

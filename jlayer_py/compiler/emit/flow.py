@@ -8,8 +8,20 @@ from jlayer_py.compiler.emit import scalars
 from jlayer_py.compiler.emit.code import Block, Leave, Region, Suite, bare, flatten, names_in
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.values import (
-    FALSE, NONE, TRUE, UNBOUND, Cells, Conflict, Leaf, Maybe, Mismatch, Num, Unreachable, Unsupported, merge,
-)  # fmt: skip
+    FALSE,
+    NONE,
+    TRUE,
+    UNBOUND,
+    Cells,
+    Conflict,
+    Leaf,
+    Maybe,
+    Mismatch,
+    Num,
+    Unreachable,
+    Unsupported,
+    merge,
+)
 
 RESULT = (None, "result")
 
@@ -27,11 +39,14 @@ def joined(parts: Sequence[Any], code: str) -> Any:
     enum, below = ({getattr(part, name) for part in given} for name in ("enum", "below"))
     lo, hi = min(part.lo for part in given), max(part.hi for part in given)
     return Num(
-        code, kind, *((float(lo), float(hi)) if kind is float else (int(lo), int(hi))),
+        code,
+        kind,
+        float(lo) if kind is float else int(lo),
+        float(hi) if kind is float else int(hi),
         enum=enum.pop() if len(enum) == 1 else None,
         numpy=any(part.numpy for part in given),
         below=below.pop() if len(below) == 1 else None,
-    )  # fmt: skip
+    )
 
 
 def converted(fn: Function, part: Any, like: Leaf) -> str:

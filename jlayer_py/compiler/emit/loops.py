@@ -18,13 +18,27 @@ from jlayer_py.compiler.emit import flow, scalars
 from jlayer_py.compiler.emit.code import Block, Statement, Suite, bare, names_in, substitute
 from jlayer_py.compiler.emit.function import Abandon, Function, Level
 from jlayer_py.compiler.emit.values import (
-    MAX, MAX_LENGTH, MIN, UNBOUND, Cells, Conflict, Leaf, Mismatch, Num, Unreachable, const, leaves, merge,
-)  # fmt: skip
+    MAX,
+    MAX_LENGTH,
+    MIN,
+    UNBOUND,
+    Cells,
+    Conflict,
+    Leaf,
+    Mismatch,
+    Num,
+    Unreachable,
+    Unsupported,
+    const,
+    leaves,
+    merge,
+)
 from jlayer_py.storage.store import UNROLLED_LINKS
 
 BLOCK = 1024
 _UNROLLED, _MOST_UNROLLED = 8, 128
 _MOST_UNDONE = 24
+_MOST_TRIALS = 64
 _NOT_LINEAR = re.compile(r"[^\w\s()+*-]|\w\(|not ")
 
 
@@ -93,7 +107,7 @@ def _grow(fn: Function, header: dict[Any, Any], end: dict[Any, Any], carried: se
         try:
             grown[key] = merge([header.get(key, UNBOUND), end.get(key, UNBOUND)], leaf)
         except Mismatch:
-            grown[key] = Conflict()
+            grown[key] = Conflict(end.get(key))
     return grown
 
 
@@ -101,7 +115,7 @@ def _settle(fn: Function, entrance: Block, write_body: Callable[[], None]) -> tu
     """Write a loop's body until the variables at its head cover all that it gives them."""
     entry, carried = dict(fn.env), set[str]()
     header = entry
-    while True:
+    for _ in range(_MOST_TRIALS):
         roll_back = fn.checkpoint()
         fn.env = dict(header)
         try:
@@ -114,6 +128,8 @@ def _settle(fn: Function, entrance: Block, write_body: Callable[[], None]) -> tu
             end = fn.env
             roll_back()
             header = _grow(fn, header, end, carried)
+    else:
+        raise Unsupported("the variables of this loop never settle on one kind")
     with fn.into(entrance), _outside(fn):
         flow.copy_at_once(fn, _copies(header, entry, carried))
     return header, carried
@@ -312,17 +328,24 @@ def _hint(events: list[Any], most: int, slow: bool) -> str:
 
 
 def _try_quick(
-    fn: Function, loop: Segments, body: Callable[[Num], None], header: dict[Any, Any], carried: set[str],
-    events: list[Any], most: int,
-) -> int | None:  # fmt: skip
+    fn: Function,
+    loop: Segments,
+    body: Callable[[Num], None],
+    header: dict[Any, Any],
+    carried: set[str],
+    events: list[Any],
+    most: int,
+) -> int | None:
     """Write the quick version of a loop, if it can gain from one, and return its longest segment."""
     stencil = ("stencil", loop.depth) in events
     straight = not {"call", "exit", "scratch"}.intersection(events) and (
         "gather" not in events or "maths" in events
     )
     sums = {
-        key for key, value in header.items() if isinstance(value, Num) and value.kind is int and value.code in carried
-    }  # fmt: skip
+        key
+        for key, value in header.items()
+        if isinstance(value, Num) and value.kind is int and value.code in carried
+    }
     ways = [True] * (straight and (stencil or ("check" in events and "loop" not in events))) + [
         False
     ] * stencil
@@ -340,9 +363,14 @@ def _try_quick(
 
 
 def _write_quick(
-    fn: Function, loop: Segments, body: Callable[[Num], None], header: dict[Any, Any], carried: set[str],
-    defers: bool, sums: set[Any],
-) -> int:  # fmt: skip
+    fn: Function,
+    loop: Segments,
+    body: Callable[[Num], None],
+    header: dict[Any, Any],
+    carried: set[str],
+    defers: bool,
+    sums: set[Any],
+) -> int:
     fn.levels[-1] = Level([], loop)
     quick = fn.quick = Quick(fn, loop, defers)
     quick.sums = [Sum(key, value, fn.name(f"{key[1]}_part")) for key, value in header.items() if key in sums]

@@ -99,7 +99,9 @@ def position(fn: Function, index: Any, length: Num, label: str) -> Num:
         return index
     shifted = plain("+", index, length) if index.hi < 0 else index
     inside = {"lo": max(shifted.lo, 0), "hi": max(min(shifted.hi, length.hi - 1), 0), "below": length.code}
-    if shifted.known is not None and length.known is not None and 0 <= shifted.known < length.known:
+    if shifted.known is not None and length.known is not None:
+        if not 0 <= shifted.known < length.known:
+            fn.fail(out_of_range(label, index.known, length.known))
         return shifted
     if fn.quick and fn.quick.requires_within(fn, shifted, length):
         return shifted.but(**inside)

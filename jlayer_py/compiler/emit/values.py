@@ -137,6 +137,9 @@ class Maybe:
 class Conflict:
     """A variable that holds unlike things on different paths. Reading it is not supported."""
 
+    #: What the body of a loop left in it.
+    later: Any = None
+
 
 Leaf = Num | Cells
 

@@ -297,9 +297,11 @@ def elementwise(fn: Function, operation: Callable[..., Num], *operands: Any) -> 
     label = next((array.label for array in arrays if array.role == "live"), "an elementwise operation")
     strict = fn.sweep is not None and sum(array.role == "live" for array in arrays) > 1
     parts = [
-        stretched(fn, part, shape, label, strict and part.role == "live") if isinstance(part, Array) else fn.let("scalar", number(fn, part))
+        stretched(fn, part, shape, label, strict and part.role == "live")
+        if isinstance(part, Array)
+        else fn.let("scalar", number(fn, part))
         for part in operands
-    ]  # fmt: skip
+    ]
     arrays = [part for part in parts if isinstance(part, Array)]
 
     def apply(read: Callable[[Any], Num]) -> Num:
@@ -315,9 +317,12 @@ def elementwise(fn: Function, operation: Callable[..., Num], *operands: Any) -> 
         raise Unsupported("this operation fails on every element") from None
     reads = frozenset().union(*map(reads_of, arrays))
     return View(
-        shape, like, lambda index: scalars.promoted(fn, apply(lambda part: get(fn, part, index)), like.kind),
-        reads=reads, flat=all(map(is_flat, arrays)),
-    )  # fmt: skip
+        shape,
+        like,
+        lambda index: scalars.promoted(fn, apply(lambda part: get(fn, part, index)), like.kind),
+        reads=reads,
+        flat=all(map(is_flat, arrays)),
+    )
 
 
 def flattened(fn: Function, array: Array) -> Array:

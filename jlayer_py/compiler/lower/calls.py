@@ -24,9 +24,7 @@ def call(fn: Function, callee: Any, /, *args: Any, **keywords: Any) -> Any:
             return _inline(fn, callee, args, keywords)
         case Const(value):
             return call(fn, library.lookup(value), *args, **keywords)
-        case Outside(variable) if inspect.isfunction(
-            getattr(type(fn.probes.value(variable)), "__call__", None)
-        ):  # noqa: B004
+        case Outside(variable) if inspect.isfunction(type(fn.probes.value(variable)).__call__):
             return call(fn, attributes.read(fn, callee, "__call__"), *args, **keywords)
         case Builtin(lower, name):
             try:
@@ -56,7 +54,7 @@ def _inline(fn: Function, callee: Helper | Closure, args: tuple[Any, ...], keywo
     scope = Scope(helper, local_names(node), liveness(node), parent, fn.scope, node)
     values = _arguments(fn, callee, node.args, args, keywords)
     scope.first_argument = args[0] if args else None
-    line, fn.scope = fn.line, scope
+    line, before, fn.scope = fn.line, set(fn.env), scope
     try:
         for name, value in values.items():
             names.bind(fn, name, value)
@@ -65,7 +63,7 @@ def _inline(fn: Function, callee: Helper | Closure, args: tuple[Any, ...], keywo
         result = scope.returns.run(
             fn,
             lambda: statements.block(fn, body) if isinstance(body, list) else expressions.evaluate(fn, body),
-            lambda key: key[0] is not scope,
+            lambda key: key in before or key[0] in callers and " " not in key[1],
         )
     finally:
         fn.scope, fn.line = scope.caller, line
@@ -141,7 +139,8 @@ def _default(fn: Function, callee: Helper | Closure, name: str, positional: list
 
 def call_with_parameters(fn: Function, function: Any, values: list[Any]) -> Any:
     """Call the user's `function` with one value for each of its parameters."""
-    args, keywords = [], {}
+    args: list[Any] = []
+    keywords = {}
     for parameter, value in zip(inspect.signature(function).parameters.values(), values):
         if parameter.kind is parameter.KEYWORD_ONLY:
             keywords[parameter.name] = value

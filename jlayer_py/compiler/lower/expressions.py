@@ -26,6 +26,7 @@ from jlayer_py.compiler.lower.objects import (
     Comprehension,
     LayerRef,
     Outside,
+    RecordValue,
     Series,
     Slice,
     Text,
@@ -71,7 +72,8 @@ def _evaluate(fn: Function, node: ast.expr) -> Any:
         case ast.Slice():
             return Slice(*(optional(fn, part) for part in (node.lower, node.upper, node.step)))
         case ast.BinOp(left, op, right):
-            return operators.binary(fn, operators.SYMBOLS[type(op)], *in_order(fn, [left, right]), node)
+            a, b = in_order(fn, [left, right])
+            return operators.binary(fn, operators.SYMBOLS[type(op)], a, b, node)
         case ast.UnaryOp(ast.Not(), operand):
             return scalars.negation(test(fn, operand))
         case ast.UnaryOp(op, operand):
@@ -92,15 +94,10 @@ def _evaluate(fn: Function, node: ast.expr) -> Any:
                 else operators.Members(tuple(in_order(fn, items)))
             )
         case ast.List(items):
-            values = tuple(in_order(fn, items))
-            return (
-                arrays.listed(fn, values, node)
-                if all(isinstance(v, Num) and not v.enum for v in values)
-                else values
-            )
+            return iteration.list_of(fn, tuple(in_order(fn, items)), node)
         case ast.GeneratorExp() | ast.ListComp():
-            items = Comprehension(node, fn.scope, evaluate(fn, node.generators[0].iter))
-            return items if isinstance(node, ast.GeneratorExp) else iteration.collected(fn, items, node)
+            lazy = Comprehension(node, fn.scope, evaluate(fn, node.generators[0].iter))
+            return lazy if isinstance(node, ast.GeneratorExp) else iteration.collected(fn, lazy, node)
         case ast.Call():
             return _call(fn, node)
         case ast.Lambda():
@@ -124,7 +121,7 @@ def _settled(fn: Function, node: ast.expr) -> Any:
 
 
 def in_order(fn: Function, nodes: Sequence[ast.expr]) -> list[Any]:
-    """Evaluate from left to right. A pending array is computed first if a later operand writes what it reads."""
+    """Evaluate from left to right. A pending array is computed before a later operand can change it."""
     values: list[Any] = []
     pending = []
     for node in nodes:
@@ -165,7 +162,7 @@ def _short_circuit(fn: Function, conjunction: bool, nodes: Sequence[ast.expr], l
         lambda: _short_circuit(fn, conjunction, nodes[1:], lower),
         lambda: decided if conjunction else flow.solid(fn, decided),
     ]
-    return flow.branch(fn, operators.truth(fn, first), *(arms if conjunction else arms[::-1]))
+    return flow.branch(fn, operators.truth(fn, first), arms[not conjunction], arms[conjunction])
 
 
 def _chain(fn: Function, left: Any, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Any:
@@ -180,7 +177,7 @@ def _chain(fn: Function, left: Any, ops: Sequence[ast.cmpop], nodes: Sequence[as
 def _call(fn: Function, node: ast.Call) -> Any:
     callee = evaluate(fn, node.func)
     values = in_order(fn, [*node.args, *(keyword.value for keyword in node.keywords)])
-    count, keywords = len(values) - len(node.keywords), {}
+    count, keywords = len(values) - len(node.keywords), dict[str, Any]()
     for keyword, value in zip(node.keywords, values[count:]):
         if keyword.arg is None and not isinstance(value, calls.Keywords):
             raise Unsupported("** in a call")
@@ -205,6 +202,10 @@ def subscript(fn: Function, value: Any, key: Any) -> Any:
         return indexing.read(fn, value, key)
     if isinstance(value, tuple):
         return indexing.of_tuple(fn, value, key)
+    if isinstance(value, RecordValue) and isinstance(key, Const) and isinstance(key.value, str):
+        return attributes.read(fn, value, key.value)
+    if isinstance(value, RecordValue) and isinstance(value.members[0], Array):
+        return RecordValue(value.record, tuple(subscript(fn, member, key) for member in value.members))
     if isinstance(value, LayerRef):
         return layers.select(fn, value, key)
     if isinstance(value, Series) and value.reusable:

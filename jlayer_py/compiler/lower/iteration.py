@@ -260,17 +260,22 @@ def _written_out(fn: Function, items: Comprehension) -> tuple[Any, ...] | None:
     return None
 
 
+def list_of(fn: Function, items: tuple[Any, ...], node: Any) -> Any:
+    """A list of numbers, or a tuple that stands for a list of other things."""
+    return (
+        arrays.listed(fn, items, node)
+        if all(isinstance(item, Num) and not item.enum for item in items)
+        else items
+    )
+
+
 def collected(fn: Function, items: Any, node: Any = None) -> Any:
     """`list(items)`: a list of numbers in temporary memory, or a tuple of other things."""
     if not isinstance(items, Comprehension):
         whole = series(fn, items)
         return unpacked(fn, whole) if _is_static(whole) else arrays.materialized(fn, as_view(fn, whole))
     if (values := _written_out(fn, items)) is not None:
-        return (
-            arrays.listed(fn, values, node)
-            if all(isinstance(v, Num) and not v.enum for v in values)
-            else values
-        )
+        return list_of(fn, values, node)
     if len(items.node.generators) > 1:
         raise Unsupported("a list built by several for clauses")
     first = series(fn, items.first)

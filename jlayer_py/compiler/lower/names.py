@@ -13,6 +13,12 @@ from jlayer_py.compiler.lower.objects import Comprehension, Helper, Scope, Serie
 from jlayer_py.compiler.source import class_name
 
 
+class ChangesKind(Unsupported):
+    def __init__(self, key: tuple[Scope, str], later: Any) -> None:
+        super().__init__(f"{key[1]} holds a different kind or shape of value on different paths")
+        self.key, self.later = key, later
+
+
 def mangled(fn: Function, name: str) -> str:
     """`name` as Python stores it inside a class."""
     if not name.startswith("__") or name.endswith("__"):
@@ -43,7 +49,7 @@ def read(fn: Function, name: str) -> Any:
         fn.check(negation(value.present), unbound, harmless=False)
         value = value.value
     if isinstance(value, Conflict):
-        raise Unsupported(f"{name} holds a different kind or shape of value on different paths")
+        raise ChangesKind(key, value.later)
     if isinstance(value, loops.Sum):
         raise loops.NotASum(key)
     return value

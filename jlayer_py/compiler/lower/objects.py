@@ -83,7 +83,8 @@ class View:
     reads: frozenset[tuple[Home, Any]] = frozenset()
     flat: bool = False
     role: str = "array"
-    label: str = "array"
+    #: A name for messages or, for a new list, the AST node that made it.
+    label: Any = "array"
 
 
 Array = Stored | View

@@ -13,11 +13,11 @@ from jlayer_py.compiler.emit.memory import OUTSIDE, TABLES
 from jlayer_py.compiler.emit.probes import ABSENT
 from jlayer_py.compiler.emit.values import MAX, MAX_LENGTH, MIN, ZERO, Cells, Const, Num, Unsupported, const
 from jlayer_py.compiler.lower import iteration, layers
-from jlayer_py.compiler.lower.objects import Bound, Helper, LayerRef, Outside, Rng, Stored, Unit
+from jlayer_py.compiler.lower.objects import Bound, Helper, LayerRef, Outside, RecordValue, Rng, Stored, Unit
 from jlayer_py.compiler.lower.stores import INT64, size_input, store_ref
 from jlayer_py.storage.span import FieldBase, LayerBase
 from jlayer_py.storage.store import Store
-from jlayer_py.unit.numbers import KINDS, STORABLE, Number, widen
+from jlayer_py.unit.numbers import KINDS, STORABLE, Number, Record, widen
 
 _LONGEST_TUPLE = 32
 #: Modules whose contents count as constants.
@@ -134,6 +134,11 @@ def _array(fn: Function, variable: str, hint: str, role: str = "array") -> Any:
     if isinstance(probes.value(variable), np.matrix | np.ma.MaskedArray):
         raise Unsupported(f"{hint} is a {type(probes.value(variable)).__name__}")
     dtype, ndim, contiguous, aligned = probes.equal(f"{probes.constant(array_kind)}({variable})")
+    if dtype.names and ndim and all(dtype[name] in STORABLE for name in dtype.names):
+        record = Record(np.record, tuple((name, Number(dtype[name])) for name in dtype.names))
+        return RecordValue(
+            record, tuple(_array(fn, probes.fetch(f"{variable}[{name!r}]"), name) for name in dtype.names)
+        )
     if dtype.kind not in KINDS:
         raise Unsupported(f"{hint} is an array of {dtype}, not of numbers")
     if ndim == 0:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jlayer_py.compiler.emit import flow, loops, scalars
+from jlayer_py.compiler.emit.code import names_in
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.values import FALSE, NONE, TRUE, ZERO, Const, Num, Unsupported
 from jlayer_py.compiler.liveness import Names
@@ -19,7 +20,7 @@ from jlayer_py.compiler.lower import (
     names,
     operators,
 )
-from jlayer_py.compiler.lower.objects import Array, RecordAt
+from jlayer_py.compiler.lower.objects import Array, RecordAt, Stored
 from jlayer_py.storage.store import UNROLLED_LINKS
 
 
@@ -50,10 +51,10 @@ def _statement(fn: Function, node: ast.stmt) -> None:
         case ast.AugAssign():
             _update(fn, node)
         case ast.If(test, body, orelse):
-            arms = (functools.partial(block, fn, arm) for arm in (body, orelse))
-            flow.branch(fn, expressions.test(fn, test), *arms, keep=_keeps(fn, scope.live.after[node]))  # type: ignore[misc]
+            condition, keep = expressions.test(fn, test), _keeps(fn, scope.live.after[node])
+            flow.branch(fn, condition, lambda: block(fn, body), lambda: block(fn, orelse), keep)
         case ast.For() | ast.While():
-            _loop(fn, node)
+            _loop_with_vector_sums(fn, node)
         case ast.Break() | ast.Continue():
             scope.loops[-1][isinstance(node, ast.Continue)].jump(fn)
         case ast.Return(value):
@@ -69,9 +70,9 @@ def _statement(fn: Function, node: ast.stmt) -> None:
         case ast.Assert():
             pass
         case ast.Match(subject, cases):
-            value = arrays.settled(fn, evaluate(fn, subject))
-            value = fn.let("subject", value) if isinstance(value, Num) else value
-            _match(fn, value, cases, _keeps(fn, scope.live.after[node]))
+            result = arrays.settled(fn, evaluate(fn, subject))
+            result = fn.let("subject", result) if isinstance(result, Num) else result
+            _match(fn, result, cases, _keeps(fn, scope.live.after[node]))
         case ast.FunctionDef(name, decorator_list=[]):
             names.bind(fn, name, expressions.closure(fn, node))
         case _:
@@ -91,7 +92,8 @@ def assign(fn: Function, target: ast.expr, value: Any) -> None:
         case ast.Attribute(holder, name):
             attributes.write(fn, expressions.evaluate(fn, holder), names.mangled(fn, name), value)
         case ast.Subscript(holder, key):
-            _write_item(fn, *expressions.in_order(fn, [holder, key]), value)
+            owner, item = expressions.in_order(fn, [holder, key])
+            _write_item(fn, owner, item, value)
         case ast.Tuple(parts) | ast.List(parts):
             if any(isinstance(part, ast.Starred) for part in parts):
                 raise Unsupported("* in an assignment")
@@ -147,7 +149,9 @@ def _update(fn: Function, node: ast.AugAssign) -> None:
         raise Unsupported(f"{op}= on this kind of value")
     new = _regrouped(fn, old, operand) if fn.scope.in_prelude and op == "+" else None
     new = new or operators.binary(fn, op, old, operand)
-    if isinstance(old, Array) and not arrays.is_pending(old):
+    if fn.scope.in_prelude:
+        write(arrays.settled(fn, new))
+    elif isinstance(old, Array) and not arrays.is_pending(old):
         arrays.assign(fn, old, new)
     else:
         write(new)
@@ -163,6 +167,23 @@ def _regrouped(fn: Function, total: Any, term: Any) -> Num | None:
                 code=f"add_regrouped({total}, {term})", known=None
             )
     return None
+
+
+def _loop_with_vector_sums(fn: Function, node: ast.For | ast.While) -> None:
+    """Write a loop. A variable that starts as a number and then holds vectors starts as a vector of it."""
+    while True:
+        roll_back = fn.checkpoint()
+        try:
+            return _loop(fn, node)
+        except names.ChangesKind as error:
+            roll_back()
+            start, later = fn.env.get(error.key), error.later
+            if not (isinstance(start, Num) and isinstance(later, Stored) and later.role == "array"):
+                raise
+            if any(not names_in(size.code) <= fn.depth.keys() for size in later.shape):
+                raise
+            fn.env[error.key] = vector = arrays.allocate(fn, later.shape, later.cells.number, error.key[1])
+            arrays.assign(fn, vector, start)
 
 
 def _loop(fn: Function, node: ast.For | ast.While) -> None:

@@ -14,8 +14,8 @@ from jlayer_py.compiler.emit.scalars import divide_sizes, greatest, least, plain
 from jlayer_py.compiler.emit.values import MAX_LENGTH, ONE, ZERO, Cells, Home, Num, Unsupported, const
 from jlayer_py.compiler.lower.objects import SELF, StoreRef, Unit
 from jlayer_py.errors import not_connected
-from jlayer_py.storage.layouts import Csr, Runs, Stencil
-from jlayer_py.storage.store import UNROLLED_LINKS, Wiring
+from jlayer_py.storage.layouts import Csr, Layout, Runs, Stencil
+from jlayer_py.storage.store import UNROLLED_LINKS
 from jlayer_py.unit.numbers import Number
 
 INT64 = Number(np.dtype(np.int64))
@@ -115,9 +115,13 @@ class Links:
 
     store: StoreRef
     name: str
-    wiring: Wiring
     layout: str
     source: StoreRef
+    # The rest is the wiring's key.
+    kind: type[Layout]
+    detail: int
+    field: str | None
+    associated: bool
 
     def table(self, fn: Function, name: str, index: Num, number: Number = INT64) -> Num:
         cells = fn.input_cells(
@@ -138,12 +142,10 @@ class Links:
 
     @property
     def unrolls(self) -> bool:
-        layout = self.wiring.layout
-        return isinstance(layout, Stencil) and layout.max_degree <= UNROLLED_LINKS
+        return self.kind is Stencil and self.detail <= UNROLLED_LINKS
 
     def length(self, fn: Function, unit: Unit) -> Num:
-        layout = self.wiring.layout
-        if not isinstance(layout, Stencil):
+        if self.kind is not Stencil:
             ends = (self.table(fn, "ptr", plain("+", unit.index, ONE)), self.start(fn, unit))
             length = self._named(fn, unit, "count", lambda: plain("-", *ends).but(lo=0))
         else:
@@ -151,16 +153,16 @@ class Links:
             if self.unrolls and _in_rows(fn, unit):
                 fn.note(("stencil", UNIT_BODY))
                 if fn.quick and fn.quick.depth == UNIT_BODY:
-                    fn.quick.requires(fn, f"{length} != {layout.max_degree}")
-                    fn.quick.lengths.add(layout.max_degree)
-                    return const(layout.max_degree)
+                    fn.quick.requires(fn, f"{length} != {self.detail}")
+                    fn.quick.lengths.add(self.detail)
+                    return const(self.detail)
         if unit.owner == SELF:
             fn.sweep.lengths[length.code] = self
         return length
 
     def start(self, fn: Function, unit: Unit) -> Num:
         """The number of the unit's first link, which is where its `per=` vectors start."""
-        if not (isinstance(self.wiring.layout, Stencil) and _in_rows(fn, unit)):
+        if not (self.kind is Stencil and _in_rows(fn, unit)):
             return self._named(fn, unit, "start", lambda: self.table(fn, "ptr", unit.index))
         first, length = _segment(fn).first, self.length(fn, unit)
         base = fn.shared(UNIT_HEAD, (self.name, "base"), lambda: fn.let("base", self.table(fn, "ptr", first)))
@@ -170,22 +172,16 @@ class Links:
 
     def source_index(self, fn: Function, unit: Unit, link: Num) -> Num:
         """The flat index of the source of one of the unit's links."""
-        layout = self.wiring.layout
-        if isinstance(layout, Csr):
+        if self.kind is Csr:
             fn.note("gather")
             index = self.table(
-                fn, "index", plain("+", self.start(fn, unit), link), Number(layout.index.dtype)
+                fn, "index", plain("+", self.start(fn, unit), link), Number(np.dtype(f"i{self.detail}"))
             )
-        elif isinstance(layout, Runs):
+        elif self.kind is Runs:
             index = plain("+", link, self._shift(fn, unit, link))
-        elif isinstance(layout, Stencil):
+        elif self.kind is Stencil:
             offset = functools.partial(self.table, fn, "offset", plain("+", self._zone(fn, unit)[0], link))
-            if (
-                fn.quick
-                and link.known is not None
-                and layout.max_degree in fn.quick.lengths
-                and _in_rows(fn, unit)
-            ):
+            if fn.quick and link.known is not None and self.detail in fn.quick.lengths and _in_rows(fn, unit):
                 index = plain("+", unit.index, self._named(fn, unit, f"offset_{link}", offset))
             else:
                 fn.note("gather" if not self.unrolls or not _in_rows(fn, unit) else None)
@@ -218,7 +214,7 @@ class Links:
 
     def _run(self, fn: Function, unit: Unit, link: Num) -> Num:
         first = self._named(fn, unit, "run", lambda: self.table(fn, "run_ptr", unit.index))
-        most = self.wiring.key[1]
+        most = self.detail
         if most == 1:
             return first
         if most == 2:
@@ -257,7 +253,7 @@ class Links:
             zone = fn.let("zone", zone)
             first = fn.let(f"{self.name}_offsets", self.table(fn, "zone_ptr", zone))
             count = plain("-", self.table(fn, "zone_ptr", plain("+", zone, ONE)), first)
-            most = self.wiring.layout.max_degree if self.unrolls else MAX_LENGTH
+            most = self.detail if self.unrolls else MAX_LENGTH
             return first, fn.let(f"{self.name}_count", count.but(lo=0, hi=most))
 
         return (
@@ -274,10 +270,9 @@ def links_of(fn: Function, store: StoreRef, name: str) -> Links:
         probes.holds(f"{variable} is None")
         fn.fail(not_connected(store.spec.name, name))
     if (store, name) not in probes.shared:
-        probes.equal(f"{variable}.key")
-        wiring = probes.value(variable)
-        source = store if wiring.source is None else store_ref(fn, f"{variable}.source")
-        probes.shared[store, name] = Links(store, name, wiring, probes.fetch(f"{variable}.layout"), source)
+        *key, own = probes.equal(f"{variable}.key")
+        source = store if own else store_ref(fn, f"{variable}.source")
+        probes.shared[store, name] = Links(store, name, probes.fetch(f"{variable}.layout"), source, *key)
     links: Links = probes.shared[store, name]
     if fn.sweep:
         fn.sweep.links[links] = None

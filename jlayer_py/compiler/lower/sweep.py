@@ -24,12 +24,23 @@ from jlayer_py.compiler.emit.values import (
 from jlayer_py.compiler.kernel import Kernel
 from jlayer_py.compiler.lower import arrays, calls, draws, indexing, layers, stores, units
 from jlayer_py.compiler.lower.objects import (
-    SELF, Array, Closure, Comprehension, LayerRef, RecordAt, RecordValue, Series, Stored, StoreRef, Unit, View,
-)  # fmt: skip
+    SELF,
+    Array,
+    Closure,
+    Comprehension,
+    LayerRef,
+    RecordAt,
+    RecordValue,
+    Series,
+    Stored,
+    StoreRef,
+    Unit,
+    View,
+)
 from jlayer_py.compiler.vocabulary import FORK
 from jlayer_py.errors import CompileError
 from jlayer_py.unit.numbers import WIDE, Number, Record
-from jlayer_py.unit.spec import Method
+from jlayer_py.unit.spec import Method, PerUnit
 
 #: Temporary arrays of the calling program.
 ARGUMENT = Home("argument", "an array argument")
@@ -38,7 +49,7 @@ _TEAM = 'cells(team, "int64", 0)'
 
 @dataclass(frozen=True)
 class Result:
-    """What each unit returns: one array for each of `kinds`, with `row` or one element a link for each unit."""
+    """One array for each of `kinds`, in which each unit fills a `row`, or one element for each link."""
 
     kinds: tuple[type, ...]
     record: Record | None = None
@@ -69,7 +80,7 @@ class Sweep:
 
 
 def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> Kernel:
-    """Write the kernel that runs `method` on `layer`, with one of `values` for each parameter after `self`."""
+    """Write the kernel that runs `method` on `layer`, with a value for each parameter after `self`."""
     sweep = fn.sweep = Sweep(layer)
     count = fn.let("count", arrays.total_size(layer.shape))
     turns = layer.rng and draws.permutation(fn, layer.rng, count)
@@ -87,7 +98,7 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> K
         sweep.place = turn, index
         try:
             given = [
-                _own_share(fn, value, position) if name in method.per_unit else value
+                _own_share(fn, value, position, method.per_unit[name]) if name in method.per_unit else value
                 for name, value in zip(names, values)
             ]
             result = calls.call_with_parameters(fn, method.function, [unit, *given])
@@ -104,9 +115,7 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> K
         raise CompileError(f"{layer.store.spec.name}.{method.name} cannot run on threads: {conflict}")
     kernel = Kernel(f"{layer.store.spec.name}.{method.name}", sweep.result)
     kernel.conflict = "parallel=False" if method.options.parallel is False else conflict
-    kernel.layouts = [
-        f"{links.store.spec.name}.{links.name}: {links.wiring.layout.name}" for links in sweep.links
-    ]
+    kernel.layouts = [f"{links.store.spec.name}.{links.name}: {links.kind.name}" for links in sweep.links]
     sweep.place = 0, -1
     with fn.into(before):
         _prepare(fn, sweep, kernel, count, low, high)
@@ -123,10 +132,15 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> K
     return kernel
 
 
-def _own_share(fn: Function, value: Any, position: Num) -> Any:
-    if isinstance(value, Num):
-        return value
-    return indexing.read(fn, value, position.but(below=value.shape[0].code))
+def _own_share(fn: Function, value: Any, position: Num, kind: PerUnit) -> Any:
+    """One unit's value of a `LayerParam`."""
+    if isinstance(value, RecordValue):
+        return RecordValue(
+            value.record, tuple(_own_share(fn, member, position, kind) for member in value.members)
+        )
+    if isinstance(value, Array):
+        value = indexing.read(fn, value, position.but(below=value.shape[0].code))
+    return value.but(enum=kind.number.enum) if isinstance(value, Num) and kind.number else value
 
 
 def _claim(fn: Function, count: Num, low: Num, high: Num) -> None:

@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from jlayer_py.compiler.emit import flow, memory
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
@@ -54,15 +56,8 @@ def write_field(fn: Function, unit: Unit, field: Field, value: Any) -> None:
 def record_value(fn: Function, value: Any, record: Record) -> RecordValue:
     """The members of a record, as they are now."""
     value = flow.solid(fn, value)
-    cls = (
-        value.field.element.cls
-        if isinstance(value, RecordAt)
-        else value.record.cls
-        if isinstance(value, RecordValue)
-        else None
-    )
-    if not issubclass(
-        type(fn.probes.value(value.variable)) if isinstance(value, Outside) else cls or object, record.cls
+    if not isinstance(value, RecordAt | RecordValue | Outside) or not issubclass(
+        attributes.class_of(fn, value), record.cls | np.record
     ):
         raise Unsupported(f"a {record.name} is needed here")
     return RecordValue(
@@ -100,10 +95,10 @@ def _vector(fn: Function, unit: Unit, field: Field) -> Any:
 
 def _links(fn: Function, unit: Unit, field: Field) -> View:
     links = stores.links_of(fn, unit.store, field.name)
-    path, source = links.wiring.field, links.source
+    path, source = links.field, links.source
     past = bool(fn.sweep and fn.sweep.layer.synchronous)
     # An associated cell belongs to one unit at each end, so through one field no other unit reaches it.
-    owner = f"cells of {field.name}" if links.wiring.peers and unit.owner == SELF else None
+    owner = f"cells of {field.name}" if links.associated and unit.owner == SELF else None
 
     def linked(index: Any) -> Unit:
         return Unit(source, fn.let("source", links.source_index(fn, unit, index[0])), owner, past)

@@ -45,7 +45,7 @@ class _Lowering(typed_passes.NativeLowering):
 
 
 class _Pipeline(compiler.CompilerBase):
-    """Only the passes that generated code needs: each of its variables has one type, and nothing is nested."""
+    """Only the passes that generated code needs: each variable has one type, and nothing is nested."""
 
     def define_pipelines(self) -> list[Any]:
         manager = PassManager("jlayer")
@@ -72,7 +72,7 @@ def _flags() -> Any:
 
 
 def compile_kernel(source: str, name: str) -> tuple[Any, str]:
-    """Compile `def kernel(frame, notes, team, fuel)`, and return its library and the symbol of its C entry."""
+    """Compile `def kernel(frame, notes, team, fuel)`. Return its library and the symbol of its C entry."""
     namespace: dict[str, Any] = {**NAMESPACE, "__name__": __name__}
     exec(compile(source, f"<{name}>", "exec"), namespace)
     function = namespace["kernel"]
@@ -80,9 +80,15 @@ def compile_kernel(source: str, name: str) -> tuple[Any, str]:
     target, arguments = registry.cpu_target, (memory.Cells("int64", FRAME_GROUP), *[types.int64] * 3)
     with global_compiler_lock:
         result = compiler.compile_extra(
-            target.typing_context, target.target_context, function, arguments, types.int64, _flags().copy(), {},
+            target.typing_context,
+            target.target_context,
+            function,
+            arguments,
+            types.int64,
+            _flags().copy(),
+            {},
             pipeline_class=_Pipeline,
-        )  # fmt: skip
+        )
         symbol = result.fndesc.llvm_cfunc_wrapper_name
         result.library.get_pointer_to_function(symbol)
     return result.library, symbol

@@ -72,7 +72,7 @@ def ask(typing: Any, frame: Any, notes: Any, request: Any, details: Any) -> Any:
     """Put a request, with a tuple of numbers, to the kernel's `Host`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _ask(context, builder, *args[:3], cgutils.unpack_tuple(builder, args[3]))
+        return _ask(context, builder, args[0], args[1], args[2], cgutils.unpack_tuple(builder, args[3]))
 
     return INT(frame, INT, INT, _plain(details)), generate
 
@@ -105,7 +105,8 @@ def reserve(typing: Any, frame: Any, notes: Any, size: Any, busy: Any) -> Any:
             builder.icmp_signed(">", args[2], builder.load(word(builder, room, 1))), likely=False
         ):
             builder.store(
-                _ask(context, builder, *args[:2], I64(RESERVE), [room, args[2]]), word(builder, room, 0)
+                _ask(context, builder, args[0], args[1], I64(RESERVE), [room, args[2]]),
+                word(builder, room, 0),
             )
             builder.store(args[2], word(builder, room, 1))
         return builder.load(word(builder, room, 0))

@@ -70,13 +70,15 @@ class Memory(ABC):
         """A copy of the stored patterns, as a stack in the coding that they came in."""
         return self._coding.decode(self._spins, self._binary).reshape(-1, *self._shape)
 
-    def store(self, patterns: Any) -> None:
+    def store(self, patterns: Any, *, check: bool = True) -> None:
         """Learn one pattern or a stack of them, in addition to those already stored.
 
         Parameters
         ----------
         patterns
             An array of the network's shape, or a stack of them, coded as -1/1, 0/1, 0/255 or booleans.
+        check
+            Whether to test that the patterns are stable. Pass False to overload a network on purpose.
 
         Raises
         ------
@@ -94,7 +96,7 @@ class Memory(ABC):
         every = np.concatenate([self._spins, new]) if len(self._spins) else new
         self._learn(new, every)
         self._remember(every, self._coding.refined(coding))
-        if complaint := self._complaint():
+        if check and (complaint := self._complaint()):
             warnings.warn(complaint, UnstablePatternWarning, stacklevel=2)
 
     def _remember(self, every: np.ndarray, coding: Coding) -> None:
@@ -138,7 +140,7 @@ class Memory(ABC):
     @classmethod
     def _kind(cls) -> str:
         """The toolbox's own class, so that a user's subclass reads the same files."""
-        return cls.__mro__[max(k for k, c in enumerate(cls.__mro__) if Memory in c.__bases__)].__name__
+        return next(base.__name__ for base in cls.__mro__ if Memory in base.__bases__)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

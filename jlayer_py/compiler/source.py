@@ -60,12 +60,14 @@ def class_name(code: CodeType) -> str | None:
 
 def _compiles_to(node: FunctionNode, code: CodeType) -> bool:
     free = ", ".join(name for name in code.co_freevars if name != "__class__")
-    module: Any = ast.parse(f"def outer({free}):\n class {class_name(code) or '_'}: pass")
-    module.body[0].body[0].body = [node if isinstance(node, ast.FunctionDef) else ast.Expr(node)]
+    owner = class_name(code) or "_"
+    scope = "pass" if owner in code.co_freevars else f"global {owner}"
+    module: Any = ast.parse(f"def outer({free}):\n {scope}\n class {owner}: pass")
+    module.body[0].body[1].body = [node if isinstance(node, ast.FunctionDef) else ast.Expr(node)]
     holder = compile(
         ast.fix_missing_locations(module), code.co_filename, "exec", flags=code.co_flags & 0x1000000
     )
-    for name in ("outer", class_name(code) or "_", code.co_name):
+    for name in ("outer", owner, code.co_name):
         holder = [constant for constant in holder.co_consts if getattr(constant, "co_name", None) == name][-1]
     # pytest rewrites the assert statements of test modules, so only the rest can be compared there.
     asserts = (

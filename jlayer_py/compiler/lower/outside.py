@@ -90,6 +90,8 @@ def _function(fn: Function, variable: str, function: Any) -> Any:
     if function in layers.SELECTORS:
         return Const(fn.probes.same(variable))
     if hasattr(function, "_jl_program"):
+        if fn.probes.holds(f"{variable}._jl_program.runner.options.compile is False"):
+            raise Unsupported(f"{function.__name__} has compile=False")
         return lift(fn, f"{variable}._jl_program.function", "program")
     fn.probes.same(f"{variable}.__code__")
     return Helper(function, variable)

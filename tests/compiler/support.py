@@ -1,0 +1,61 @@
+"""Running one function as the body of a layer method."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+from jlayer_py import Layer, layer_method, layer_unit
+
+
+def as_method(function):
+    """A callable that runs `function` in a one-unit layer and returns that unit's result."""
+
+    @layer_unit
+    class Unit:
+        @layer_method
+        def run(self, *args):
+            return function(*args)
+
+    layer = Layer[Unit](1)
+
+    def call(*args):
+        result = layer.run(*args)
+        return None if result is None else result.tolist()[0]
+
+    return call
+
+
+def outcome(function, *args):
+    """What a call returns, or the type of what it raises."""
+    try:
+        return function(*args)
+    except (ArithmeticError, LookupError, ValueError, TypeError, NameError, AssertionError) as error:
+        return type(error)
+
+
+def script(folder, source, name="script.py"):
+    path = folder / name
+    path.write_text(textwrap.dedent(source), encoding="utf-8")
+    return path
+
+
+def start(*command, **environment):
+    """Start Python, with a fallback to the interpreted engine as an error."""
+    return subprocess.Popen(
+        [sys.executable, "-B", "-W", "error::UserWarning", *map(str, command)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env={**os.environ, **{name: str(value) for name, value in environment.items()}},
+    )
+
+
+def finish(process):
+    output, _ = process.communicate(timeout=200)
+    assert process.returncode == 0, output
+    return output.strip()
+
+
+def python(*command, **environment):
+    return finish(start(*command, **environment))

@@ -34,13 +34,13 @@ def solver_class(method: Any, options: dict[str, Any]) -> type:
 
 
 def solve(
-    system: System, end: float, times: np.ndarray | None, solver: type, options: Any, progress: Progress
+    system: System, end: float, times: np.ndarray | None, solver: type, options: Any, progress: bool
 ) -> tuple[np.ndarray, np.ndarray, Any]:
     """The output times, the flat state at each, and the result of `solve_ivp`."""
     from scipy.integrate import solve_ivp
 
     evaluate, (rates, parts, listed), width = system.evaluate, system.equations, len(system.y)
-    share = progress.total / (abs(end - system.t) or 1)
+    start, first, bar = system.t, system.y, Progress(1000, "integrate", progress)
     overflow: OverflowError | None = None
     idle = 0
 
@@ -75,11 +75,11 @@ def solve(
             idle = idle + 1 if self.t == system.t else 0
             if idle > _MOST_IDLE_STEPS:
                 raise failure("its steps no longer move the time.")
-            progress.advance(share * abs(self.t - system.t))
+            bar.advance(int(bar.total * (self.t - start) / (end - start or 1)) - bar.done)
             system.t, system.y = float(self.t), self.y
 
-    start, first = system.t, system.y
-    found = solve_ivp(right_hand_side, (start, end), first.copy(), Watched, times, **TOLERANCES | options)
+    with bar:
+        found = solve_ivp(right_hand_side, (start, end), first.copy(), Watched, times, **TOLERANCES | options)
     if found.status == 1:
         events = (event for pairs in map(zip, found.t_events, found.y_events) for event in pairs)
         system.t, system.y = max(events, key=lambda event: abs(event[0] - start))

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,7 +81,7 @@ def step_size(method: str, options: dict[str, Any]) -> float:
 
 
 def solve(
-    system: System, end: float, times: np.ndarray | None, method: str, step: float, progress: Progress
+    system: System, end: float, times: np.ndarray | None, method: str, step: float, progress: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The output times and the flat state at each. The last step is cut short to land on `end`."""
     start, width = system.t, len(system.y)
@@ -95,16 +96,15 @@ def solve(
         require_memory(8.0 * count * (width + 1), f"keeping all {count:,} steps (t_eval= keeps fewer)")
         times = np.append(start + np.arange(count) * step, end)
     states, ends, done = np.empty((len(times), width)), np.array([system.y] * 2), np.zeros(2, np.int64)
-    advance, tableau = system.engine(take_steps), tuple(map(np.array, METHODS[method]))
-    work = count + len(times)
+    tableau, grid, work = tuple(map(np.array, METHODS[method])), (start, end, step, count), count + len(times)
+    advance = partial(system.engine(take_steps), system.equations, tableau, grid, (times, states), ends, done)
     try:
-        while left := work - int(done.sum()):
-            turns = min(left, max(work // 100, 32))
-            if not advance(
-                system.equations, tableau, (start, end, step, count), (times, states), ends, done, turns
-            ):
-                raise blow_up(start + done[0] * step, _ADVICE)
-            progress.advance(progress.total * turns / work)
+        advance(0)  # compiling should not bring up the bar
+        with Progress(work, "integrate", progress) as bar:
+            while turns := min(work - int(bar.done), max(work // 100, 32)):
+                if not advance(turns):
+                    raise blow_up(start + done[0] * step, _ADVICE)
+                bar.advance(turns)
     except OverflowError as error:
         raise blow_up(start + done[0] * step, f"{_ADVICE} The cause was: {error}") from error
     finally:

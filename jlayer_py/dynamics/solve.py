@@ -8,7 +8,6 @@ import numpy as np
 
 from jlayer_py.dynamics import adaptive, fixed
 from jlayer_py.dynamics.system import IntegrationError, System, field_layers
-from jlayer_py.progress import Progress
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -98,13 +97,13 @@ def integrate(
     solver: Any = fixed.step_size(method, options) if is_fixed else adaptive.solver_class(method, options)
     system, solution, observed = System(rates, state, start), None, None
     # An overflow matters only if it reaches an accepted state, and that is reported with its time.
-    with np.errstate(all="ignore"), Progress(100, "integrate", progress) as bar:
+    with np.errstate(all="ignore"):
         try:
             system.check(end)
             if is_fixed:
-                times, states = fixed.solve(system, end, times, method, solver, bar)
+                times, states = fixed.solve(system, end, times, method, solver, progress)
             else:
-                times, states, solution = adaptive.solve(system, end, times, solver, options, bar)
+                times, states, solution = adaptive.solve(system, end, times, solver, options, progress)
             if observe is not None:
                 tables = system.observe(watched, times, states)
                 observed = tables if isinstance(observe, list | tuple) else tables[0]

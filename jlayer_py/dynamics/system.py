@@ -121,8 +121,9 @@ class System:
 
     def restore(self) -> None:
         """Leave the layer at the last accepted state, even if `rates` is what has failed."""
+        self.write(self.y)
         with contextlib.suppress(Exception):
-            self.slope(self.t, self.y)
+            _as_written(self.rates)(self.t)
         self.write(self.y)
 
     def check(self, end: float) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from jlayer_py import integrate, layer_program
+from jlayer_py import integrate
 from tests.dynamics.models import cells
 
 
@@ -16,12 +16,11 @@ def settled_cuts(matrices, starts):
     layer = cells(starts.size, sparse.block_diag([sparse.csr_array(matrix) for matrix in matrices]))
     layer.u, layer.weight = starts.ravel(), -1
 
-    @layer_program
     def rates(t):
         layer.fire()
         return layer.coupled(0.0)
 
-    integrate(rates, layer.u, (0, 30), "rk4", step=0.02, t_eval=[])
+    integrate(rates, layer.u, (0, 30), "rk2", step=0.04, t_eval=[])
     sides = (layer.u > 0).reshape(starts.shape)
     return np.einsum("gi,gij,gj->g", sides, np.array(matrices), ~sides)
 

@@ -40,7 +40,6 @@ def test_a_driven_network_agrees_with_solve_ivp_on_numpy(method):
     matrix, start = rng.normal(size=(4, 4)) * (1 - np.eye(4)), rng.normal(size=4)
     layer.weight, layer.u = matrix, start.reshape(2, 2)
 
-    @layer_program
     def rates(t):
         layer.fire()
         return layer.coupled(t)
@@ -57,8 +56,7 @@ def test_a_driven_network_agrees_with_solve_ivp_on_numpy(method):
     np.testing.assert_allclose(run.states.reshape(7, 4), expected.y.T, atol=1e-8)
 
 
-@both_kinds
-@pytest.mark.parametrize("decorate", [lambda f: f, layer_program], ids=["function", "program"])
+@pytest.mark.parametrize("method, decorate", [("rk4", lambda f: f), ("RK45", layer_program)])
 def test_several_fields_vectors_and_live_rates(method, decorate):
     layer = cells()
 

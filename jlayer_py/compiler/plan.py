@@ -112,14 +112,19 @@ def _link_rows(span: Span, layout: Layout) -> tuple[np.ndarray | None, tuple[int
 
 def _plan(roots: tuple[Any, ...], write: Callable[[Function], Kernel]) -> Plan:
     floats: frozenset[Any] = frozenset()
+    pins_flags = False
     while True:
-        probes = Probes(roots, floats)
+        probes = Probes(roots, floats, pins_flags)
         fn = Function(probes)
         try:
             return Plan(probes, [write(fn), *fn.callees])
         except arrays.NeedsFloats as error:
             floats |= {error.args[0]}
         except Unsupported as error:
+            if probes.has_flags and not pins_flags:
+                # The trouble may lie behind a flag that is off, as in `if verbose: print(...)`.
+                pins_flags = True
+                continue
             line = error.line
             return Plan(probes, [], f"{error} ({line})\n    {line.text}" if line else str(error))
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from jlayer_py.relation.choose import layout_of_pairs, stencil_of
 from jlayer_py.relation.pairs import Ends, Pairs
-from jlayer_py.storage.layouts import Layout, Zones
+from jlayer_py.storage.layouts import UNROLLED_LINKS, Layout, Zones
 from jlayer_py.storage.memory import require_memory
-from jlayer_py.storage.store import UNROLLED_LINKS
 
 
 class Rule:

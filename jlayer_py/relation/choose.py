@@ -3,9 +3,18 @@
 import numpy as np
 
 from jlayer_py.relation.pairs import Ends, Pairs
-from jlayer_py.storage.layouts import Csr, Layout, Runs, Stencil, Strided, Zones, offsets_of, ranges
+from jlayer_py.storage.layouts import (
+    UNROLLED_LINKS,
+    Csr,
+    Layout,
+    Runs,
+    Stencil,
+    Strided,
+    Zones,
+    offsets_of,
+    ranges,
+)
 from jlayer_py.storage.memory import require_memory
-from jlayer_py.storage.store import UNROLLED_LINKS
 
 # A run at least this long is worth a loop of its own.
 _LONG_RUN = 12

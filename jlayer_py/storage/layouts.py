@@ -11,6 +11,8 @@ import numpy as np
 from jlayer_py.storage.memory import writable
 
 BLOCK_LINKS = 1 << 18
+#: A loop over a stencil of up to this many links is unrolled.
+UNROLLED_LINKS = 26
 
 
 def offsets_of(counts: np.ndarray) -> np.ndarray:
@@ -52,6 +54,15 @@ class Layout(ABC):
     def indices(self, start: int, stop: int) -> np.ndarray:
         """The sources of the units from `start` to `stop`, end to end."""
 
+    @abstractmethod
+    def addressing(self) -> tuple[str, Any]:
+        """How compiled code finds a link's source, and the detail of it that the code may depend on."""
+
+    def _by_steps(self, first: int, by_unit: int, by_link: int) -> tuple[str, Any]:
+        """For a layout in which link i of unit u leads to `first + u * by_unit + i * by_link`."""
+        self.steps = first, by_unit, by_link
+        return "steps", tuple(step if step in (0, 1) else None for step in self.steps)
+
     def blocks(self) -> Iterator[tuple[int, int]]:
         """Ranges of units with few enough links for their indices to stay in cache."""
         start = 0
@@ -77,6 +88,9 @@ class Csr(Layout):
 
     def indices(self, start: int, stop: int) -> np.ndarray:
         return self.index[self.ptr[start] : self.ptr[stop]].astype(np.int64)
+
+    def addressing(self) -> tuple[str, Any]:
+        return "index", self.index.dtype.name
 
 
 class Runs(Layout):
@@ -106,6 +120,13 @@ class Runs(Layout):
     def indices(self, start: int, stop: int) -> np.ndarray:
         return ranges(*self.runs(start, stop)[1:])
 
+    def addressing(self) -> tuple[str, Any]:
+        if self.max_runs == 1 and self.min_degree == self.max_degree:
+            steps = np.diff(self.run_shift)
+            if (steps == steps[:1]).all():
+                return self._by_steps(int(self.run_shift[0]), int(steps[:1].sum()), 1)
+        return "runs", min(max(self.max_runs, 1), 3)
+
 
 class Strided(Layout):
     """The columns of a matrix: link i of unit u leads to source `i * units + u`."""
@@ -117,6 +138,9 @@ class Strided(Layout):
 
     def indices(self, start: int, stop: int) -> np.ndarray:
         return np.add.outer(np.arange(start, stop), np.arange(self.max_degree) * self.units).ravel()
+
+    def addressing(self) -> tuple[str, Any]:
+        return self._by_steps(0, 1, self.units)
 
 
 class Zones:
@@ -180,3 +204,6 @@ class Stencil(Layout):
         first = self.zone_ptr[zone]
         degrees = self.zone_ptr[zone + 1] - first
         return np.repeat(units, degrees) + self.offset[ranges(first, degrees)]
+
+    def addressing(self) -> tuple[str, Any]:
+        return "offsets", min(self.max_degree, UNROLLED_LINKS + 1)

@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.errors import not_connected
-from jlayer_py.storage.layouts import Csr, Layout, Runs, Stencil
+from jlayer_py.storage.layouts import Layout
 from jlayer_py.storage.memory import require_memory, writable
 from jlayer_py.unit.spec import Field, Form, UnitSpec
-
-UNROLLED_LINKS = 26
 
 
 @dataclass(eq=False)
@@ -39,18 +37,9 @@ class Wiring:
 
     @functools.cached_property
     def key(self) -> tuple[Any, ...]:
-        """What compiled code may assume of this wiring.
-
-        The detail is a stencil's most links, the bytes of a CSR index, or the most runs (3 for more).
-        """
-        layout, detail = self.layout, None
-        if isinstance(layout, Stencil):
-            detail = min(layout.max_degree, UNROLLED_LINKS + 1)
-        elif isinstance(layout, Csr):
-            detail = layout.index.itemsize
-        elif isinstance(layout, Runs):
-            detail = min(max(layout.max_runs, 1), 3)
-        return type(layout), detail, self.field, self.peers is not None, self.source is None
+        """What compiled code may assume of this wiring."""
+        addressing, detail = self.layout.addressing()
+        return addressing, self.layout.name, detail, self.field, self.peers is not None, self.source is None
 
 
 class Store:

@@ -168,3 +168,16 @@ def test_a_helper_edited_before_its_source_was_read_is_not_trusted(tmp_path):
 def test_the_environment_variable_interprets_without_importing_numba(tmp_path):
     source = COUNTER.format(1) + "Layer[Counter](1).step()\nimport sys\nprint('numba' in sys.modules)"
     assert python(script(tmp_path, source), JLAYER_INTERPRET=1) == "False"
+
+
+def test_what_lies_behind_a_flag_that_is_off_need_not_compile(capsys):
+    def step(x, verbose):
+        if verbose:
+            print(x)
+        return x + 1
+
+    method = as_method(step)
+    assert method(1, False) == 2
+    with pytest.warns(InterpretedWarning, match="print"):
+        assert method(2, True) == 3
+    assert capsys.readouterr().out == "2\n"

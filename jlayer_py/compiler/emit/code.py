@@ -96,7 +96,7 @@ def needed_names(block: Block) -> set[str]:
     return needed
 
 
-def _tidy(block: Block, needed: set[str], ending: tuple[Region, ...]) -> Block:
+def tidy(block: Block, needed: set[str], ending: tuple[Region, ...] = ()) -> Block:
     """`block` without dead statements, and without jumps to where control goes next anyway."""
     nodes = [
         n for n in flatten(block) if not (isinstance(n, Statement) and n.target and n.target not in needed)
@@ -105,12 +105,12 @@ def _tidy(block: Block, needed: set[str], ending: tuple[Region, ...]) -> Block:
     for node in nodes:
         last = ending if node is nodes[-1] else ()
         if isinstance(node, Region):
-            body = _tidy(node.body, needed, (*last, node))
+            body = tidy(node.body, needed, (*last, node))
             used = any(isinstance(inner, Leave) and inner.region.flag == node.flag for inner in walk(body))
             result += [Region(node.flag, body)] if used else body
         elif isinstance(node, Suite):
             inner = last if node.header.startswith("if ") else ()
-            body, orelse = _tidy(node.body, needed, inner), _tidy(node.orelse, needed, inner)
+            body, orelse = tidy(node.body, needed, inner), tidy(node.orelse, needed, inner)
             if body or orelse or node.header.startswith("while "):
                 result.append(Suite(node.header, node.line, body, orelse))
         elif not (isinstance(node, Leave) and node.region in last):
@@ -158,7 +158,7 @@ def render(block: Block, needed: set[str]) -> tuple[str, str]:
     """The kernel's source, and the same with a comment wherever the user's line changes."""
     plain = ["def kernel(frame, notes, team, fuel):"]
     commented, previous = list(plain), None
-    for depth, text, line in _lines(_tidy(block, needed, ()), 1, []):
+    for depth, text, line in _lines(tidy(block, needed), 1, []):
         plain.append("    " * depth + text)
         if line and line != previous:
             commented.append("    " * depth + f"# {line}: {line.text}")

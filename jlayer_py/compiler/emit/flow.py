@@ -126,12 +126,14 @@ def branch(
     suite = Suite(f"if {bare(condition.code)}", fn.line)
     fn.block.append(suite)
     before, paths = fn.env, []
+    fn.note("if")
     for block, arm in ((suite.body, yes), (suite.orelse, no)):
         fn.env = dict(before)
         with fn.into(block), contextlib.suppress(Unreachable):
             value = arm()
             fn.env[RESULT] = NONE if value is None else value
             paths.append(here(fn))
+    fn.note("end if")
     if len(paths) == 2 and not any(flatten([suite.body, suite.orelse])):
         values = [env[RESULT] for _, env in paths]
         if all({**env, RESULT: None} == {**before, RESULT: None} for _, env in paths):

@@ -86,6 +86,9 @@ class Function:
         self.groups: dict[Any, int] = {}
         self.depth: dict[str, int] = {}
         self.definitions: dict[str, str] = {}
+        #: Variables that hold a field of the unit being run, each with its code and homes.
+        self.own_loads: dict[str, tuple[str, frozenset[Home]]] = {}
+        self.reductions: list[Any] = []
         self.sites: list[Site] = []
         self.accesses: list[Access] = []
         #: Things that happened, in order, which decide how the loops around them are written.
@@ -163,6 +166,12 @@ class Function:
 
     def brief(self, value: Num) -> Num:
         return self.let("part", value) if len(value.code) > _LONGEST_EXPRESSION else value
+
+    def private_stack(self, hint: str, count: int, dtype: str) -> str:
+        """A variable that points to stack memory of the compiler's own."""
+        name = self.name(hint)
+        self.assign(name, f'stack({count}, "{dtype}", {self.group(frozenset([Home("private", "")]))})')
+        return name
 
     def place(self) -> Block:
         """A place here for statements that are written later."""
@@ -269,6 +278,8 @@ class Function:
         if self.quick and self.quick.handles(self, str(bad), harmless):
             return
         self.note("check")
+        if not harmless:
+            self.note(("risk", str(bad)))
         with self.suite(f"if {bare(str(bad))}"):
             self.emit(f"return {self.site(_maker(error), values, raises=True)}")
 

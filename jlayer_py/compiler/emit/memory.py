@@ -40,7 +40,11 @@ def _access(fn: Function, cells: Cells, write: bool, owner: str | None) -> None:
 
 def load(fn: Function, cells: Cells, index: Num, owner: str | None = None) -> Num:
     _access(fn, cells, False, owner)
-    return fn.let(f"{cells}_at", stored(f"{cells}[{bare(index.code)}]", cells.number), pure=False)
+    code = f"{cells}[{bare(index.code)}]"
+    value = fn.let(f"{cells}_at", stored(code, cells.number), pure=False)
+    if fn.sweep and index in fn.sweep.place:
+        fn.remember(fn.own_loads, value.code, (code, cells.homes))
+    return value
 
 
 def store(fn: Function, cells: Cells, index: Num, value: Num, label: str, owner: str | None = None) -> None:

@@ -9,7 +9,7 @@ ABSENT = object()
 class Probes:
     """Grows that Python line by line, running each line on the values of the call being planned."""
 
-    def __init__(self, roots: tuple[Any, ...], floats: frozenset[Any]) -> None:
+    def __init__(self, roots: tuple[Any, ...], floats: frozenset[Any], pins_flags: bool) -> None:
         self.parameters = [f"a{index}" for index in range(len(roots))]
         self.values: dict[str, Any] = dict(zip(self.parameters, roots))
         self.constants: dict[str, Any] = {"MISS": MISS, "ABSENT": ABSENT}
@@ -21,6 +21,8 @@ class Probes:
         self.fixed: set[str] = set()
         #: The list displays that turned out to need room for floats.
         self.floats = floats
+        #: Whether bools from outside count as constants, and whether there are any.
+        self.pins_flags, self.has_flags = pins_flags, False
 
     def constant(self, value: Any) -> str:
         """A name for an object. Users' text reaches the launcher only this way or through `repr`."""

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from jlayer_py.compiler.emit import flow, loops, memory, scalars
+from jlayer_py.compiler.emit import flow, loops, memory, quick, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import ONE, ZERO, Num, Unreachable, Unsupported, const, stored
@@ -92,8 +92,8 @@ class NeedsFloats(Exception):
 
 def number(fn: Function, value: Any) -> Num:
     value = flow.solid(fn, value)
-    if isinstance(value, loops.Sum):
-        raise loops.NotASum(value.key)
+    if isinstance(value, quick.Sum):
+        raise quick.NotASum(value.key)
     if not isinstance(value, Num):
         raise Unsupported("a number is needed here")
     return value

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +10,15 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.compiler.emit import maths, scalars
+from jlayer_py.compiler.emit.code import Statement, Suite, names_in
 from jlayer_py.compiler.emit.function import Abandon, Access, Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_float, compare, negation
+from jlayer_py.compiler.emit.segments import BLOCK
 from jlayer_py.compiler.emit.values import FALSE, MAX, NONE, ZERO, Home, Num, Unsupported, const, unknown
 from jlayer_py.compiler.lower import arrays, calls, indexing, iteration, numpy_calls, prelude
 from jlayer_py.compiler.lower.objects import Array, Builtin, Rng
+from jlayer_py.compiler.lower.stores import UNIT_BODY, UNIT_HEAD, segment
+from jlayer_py.unit.numbers import WIDE
 
 STREAM = Home("rng", "the random generator")
 
@@ -48,6 +53,8 @@ _DISTRIBUTIONS: dict[str, tuple[Parameter, ...]] = {
     "geometric": (Parameter("p", low=0.0, closed=False, high=1.0),),
     "binomial": (Parameter("n", low=0.0), Parameter("p", low=0.0, high=1.0)),
 }
+#: NumPy makes these by scaling and shifting another draw.
+_SCALED = {"uniform": "random", "normal": "standard_normal", "exponential": "standard_exponential"}
 _COUNTS = ("poisson", "geometric", "binomial")
 
 
@@ -58,13 +65,56 @@ def _address(name: str) -> int | None:
 
 
 def _draw(fn: Function, name: str, kind: type, rng: Rng, *args: Any) -> Num:
+    fn.record(fn.accesses, Access(STREAM, True, None, fn.line))
+    function = fn.input(name, str(_address(f"random_{name}")))
+    code = f"call_{kind.__name__}({function}, ({', '.join(map(str, (rng.state, *args)))},))"
+    if fn.sweep and fn.sweep.draws_ahead and len(fn.levels) > UNIT_BODY:
+        return _drawn_ahead(fn, code, kind)
     if fn.quick and fn.quick.defers:
         raise Abandon
+    steady = (
+        len(fn.levels) == UNIT_BODY + 1
+        and fn.depth[rng.state.code] == 0
+        and not any(names_in(str(arg)) - {"sub_wrapping"} for arg in args)
+    )
     fn.note("call")
-    fn.record(fn.accesses, Access(STREAM, True, None, fn.line))
-    function, result = fn.input(name, str(_address(f"random_{name}"))), fn.name("draw")
-    fn.emit(f"{result} = call_{kind.__name__}({function}, ({', '.join(map(str, (rng.state, *args)))},))")
+    fn.note("steady draw" if steady else "draw")
+    result = fn.name("draw")
+    fn.emit(f"{result} = {code}")
     return unknown(result, kind)
+
+
+def can_draw_ahead(events: list[Any]) -> bool:
+    """Whether every unit makes the same draws, to judge by the events of the loop over units.
+
+    A segment's draws can then be made before it, in the same order, which leaves the loop free to vectorise.
+    """
+    depth, skipped = 0, False
+    for event in events:
+        depth += (event == "if") - (event == "end if")
+        skipped |= depth > 0 and isinstance(event, tuple) and event[0] == "leave"
+        if event == "draw" or (event == "steady draw" and (depth or skipped)):
+            return False
+    return "steady draw" in events
+
+
+def _drawn_ahead(fn: Function, code: str, kind: type) -> Num:
+    loop, drawn = segment(fn), fn.levels[UNIT_BODY].shared
+    slot = f"[{loop.index} - {loop.first}]"
+
+    def start_loop() -> Suite:
+        loop.cut(fn, f"{loop.first} + {BLOCK}")
+        fn.record(loop.ahead, Suite(loop.over_segment))
+        return loop.ahead[-1]
+
+    def make() -> str:
+        cells = fn.private_stack("draws", BLOCK, WIDE[kind].name)
+        fn.record(fn.shared(UNIT_HEAD, "draws", start_loop).body, Statement(f"{cells}{slot} = {code}"))
+        return cells
+
+    key = next(key for key in (("draw", turn) for turn in itertools.count()) if key not in drawn)
+    fn.remember(drawn, key, None)
+    return fn.let("draw", unknown(fn.shared(UNIT_HEAD, key, make) + slot, kind), pure=False)
 
 
 def _sized(fn: Function, size: Any, draw: Any) -> Any:
@@ -101,11 +151,16 @@ def _distribution(name: str, fn: Function, rng: Rng, *args: Any, **keywords: Any
         fn.assign(memo, 'stack(32, "int64", 0)')
         fn.emit(f"{memo}[0] = 0")
         values = [values[1], iteration.integer(fn, given["n"]), f"address({memo})"]
+    return _sized(fn, given["size"], lambda: _one(fn, name, rng, values))
+
+
+def _one(fn: Function, name: str, rng: Rng, values: list[Any]) -> Num:
     if name == "random":
-        return _sized(
-            fn, given["size"], lambda: _draw(fn, "standard_uniform", float, rng).but(lo=0.0, hi=1.0)
-        )
-    return _sized(fn, given["size"], lambda: _draw(fn, name, int if name in _COUNTS else float, rng, *values))
+        return _draw(fn, "standard_uniform", float, rng).but(lo=0.0, hi=1.0)
+    if name not in _SCALED:
+        return _draw(fn, name, int if name in _COUNTS else float, rng, *values)
+    scaled = arithmetic(fn, "*", values[-1], _one(fn, _SCALED[name], rng, []))
+    return arithmetic(fn, "+", values[0], scaled) if len(values) == 2 else scaled
 
 
 def _integers(

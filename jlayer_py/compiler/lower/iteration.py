@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from jlayer_py.compiler.emit import flow, loops, scalars
+from jlayer_py.compiler.emit import flow, loops, quick, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_int, compare, greatest, least, plain
 from jlayer_py.compiler.emit.values import FALSE, ONE, ZERO, Const, Num, Unsupported, const
@@ -288,8 +288,8 @@ def collected(fn: Function, items: Any, node: Any = None) -> Any:
 
     def append(value: Any) -> None:
         at = fn.env[counter]
-        if isinstance(at, loops.Sum):
-            raise loops.NotASum(counter)
+        if isinstance(at, quick.Sum):
+            raise quick.NotASum(counter)
         arrays.put(fn, room, (at,), value)
         fn.env[counter] = fn.let("count", plain("+", at, ONE))
 

@@ -10,6 +10,7 @@ from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import MAX_LENGTH, NONE, ZERO, Num, Unsupported, const, stored
 from jlayer_py.compiler.lower import arrays, indexing, numpy_calls, outside, stores, sweep
+from jlayer_py.compiler.lower.links import links_of
 from jlayer_py.compiler.lower.objects import (
     Array,
     Bound,
@@ -67,9 +68,7 @@ def field(fn: Function, layer: LayerRef, path: str) -> Any:
         raise Unsupported(f"{spec.label} of a whole layer or selection, as an array")
     shape = (*layer.shape, const(spec.size)) if spec.size else layer.shape
     if spec.per:
-        shape = (
-            stores.size_input(fn, "links", f"{stores.links_of(fn, layer.store, spec.per).layout}.total"),
-        )
+        shape = (stores.size_input(fn, "links", f"{links_of(fn, layer.store, spec.per).layout}.total"),)
     cells, label = stores.column(fn, layer.store, path), f"{layer.store.spec.name}.{path}"
     if layer.order is None:
         return Stored(cells, ZERO, shape, role="live", label=label)

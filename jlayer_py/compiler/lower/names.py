@@ -3,7 +3,7 @@
 import builtins
 from typing import Any
 
-from jlayer_py.compiler.emit import loops
+from jlayer_py.compiler.emit import quick
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.probes import ABSENT
 from jlayer_py.compiler.emit.scalars import negation
@@ -50,8 +50,8 @@ def read(fn: Function, name: str) -> Any:
         value = value.value
     if isinstance(value, Conflict):
         raise ChangesKind(key, value.later)
-    if isinstance(value, loops.Sum):
-        raise loops.NotASum(key)
+    if isinstance(value, quick.Sum):
+        raise quick.NotASum(key)
     return value
 
 

@@ -77,6 +77,9 @@ def lift(fn: Function, expression: str, hint: str) -> Any:
 
 def _number(fn: Function, variable: str, value: Any, hint: str) -> Num:
     if isinstance(value, bool | np.bool_):
+        fn.probes.has_flags = True
+        if fn.probes.pins_flags:
+            return const(fn.probes.holds(variable))
         return fn.input(hint, variable if value is True or value is False else f"bool({variable})", bool)
     if isinstance(value, float | np.floating):
         return fn.input(hint, variable, float)

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from jlayer_py.compiler.emit import flow, loops, scalars
+from jlayer_py.compiler.emit import flow, loops, quick, scalars
 from jlayer_py.compiler.emit.code import names_in
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.values import FALSE, NONE, TRUE, ZERO, Const, Num, Unsupported
@@ -19,9 +19,9 @@ from jlayer_py.compiler.lower import (
     iteration,
     names,
     operators,
+    stores,
 )
 from jlayer_py.compiler.lower.objects import Array, RecordAt, Stored
-from jlayer_py.storage.store import UNROLLED_LINKS
 
 
 def block(fn: Function, body: list[ast.stmt]) -> None:
@@ -109,13 +109,13 @@ def _write_item(fn: Function, holder: Any, key: Any, value: Any) -> None:
 
 
 def _is_sum(fn: Function, name: str) -> bool:
-    return isinstance(fn.env.get(names.key_of(fn, name)), loops.Sum)
+    return isinstance(fn.env.get(names.key_of(fn, name)), quick.Sum)
 
 
 def _add_to_sum(fn: Function, name: str, op: ast.operator, node: ast.expr) -> None:
     total, term = fn.env[names.key_of(fn, name)], expressions.evaluate(fn, node)
     if not isinstance(op, ast.Add | ast.Sub) or not isinstance(term, Num) or term.kind is float:
-        raise loops.NotASum(total.key)
+        raise quick.NotASum(total.key)
     total.add(fn, term if isinstance(op, ast.Add) else scalars.arithmetic(fn, "-", ZERO, term))
 
 
@@ -161,7 +161,8 @@ def _regrouped(fn: Function, total: Any, term: Any) -> Num | None:
     """A step of a float sum in the prelude. A long one may be regrouped; a short one gains nothing by it."""
     loop = fn.levels[-1].loop
     if isinstance(total, Num) and isinstance(term, Num) and float in (total.kind, term.kind):
-        if loop and loop.index.hi - loop.index.lo > UNROLLED_LINKS and not (fn.sweep and loop.depth == 2):
+        if loop and not loop.is_short and not (fn.sweep and loop.depth == stores.UNIT_BODY):
+            fn.note("regrouped")
             total, term = scalars.as_float(total), scalars.as_float(term)
             return scalars.arithmetic(fn, "+", total, term).but(
                 code=f"add_regrouped({total}, {term})", known=None

@@ -9,6 +9,7 @@ from typing import Any
 from jlayer_py.compiler import effects
 from jlayer_py.compiler.emit import loops, memory
 from jlayer_py.compiler.emit.function import Abandon, Function
+from jlayer_py.compiler.emit.interchange import interchange
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import (
     MAX_LENGTH,
@@ -23,6 +24,7 @@ from jlayer_py.compiler.emit.values import (
 )
 from jlayer_py.compiler.kernel import Kernel
 from jlayer_py.compiler.lower import arrays, calls, draws, indexing, layers, stores, units
+from jlayer_py.compiler.lower.links import Links
 from jlayer_py.compiler.lower.objects import (
     SELF,
     Array,
@@ -54,7 +56,7 @@ class Result:
     kinds: tuple[type, ...]
     record: Record | None = None
     row: tuple[Num, ...] = ()
-    links: stores.Links | None = None
+    links: Links | None = None
 
 
 class Sweep:
@@ -62,9 +64,11 @@ class Sweep:
         self.layer = layer
         self.in_order = layer.order is None and layer.rng is None
         self.result: Result | None = None
+        self.units: Any = None
+        self.draws_ahead = False
         #: The links that the method uses, and those of its own unit by the code of their length.
-        self.links: dict[stores.Links, None] = {}
-        self.lengths: dict[str, stores.Links] = {}
+        self.links: dict[Links, None] = {}
+        self.lengths: dict[str, Links] = {}
         self.snapshots: dict[Cells, tuple[Cells, str]] = {}
         #: How far the call has got, and the unit being run or -1.
         self.place: tuple[Any, Any] = (0, -1)
@@ -89,6 +93,8 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> K
     names = list(inspect.signature(method.function).parameters)[1:]
 
     def run(turn: Num) -> None:
+        sweep.units, sweep.place = stores.segment(fn), (turn, -1)
+
         def locate() -> tuple[Num, Num]:
             position = arrays.get(fn, turns, (turn,)).but(lo=0, hi=MAX_LENGTH) if turns else turn
             return position.but(below=count.code), layers.unit_index(fn, layer, position)
@@ -109,13 +115,20 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> K
 
     loop: list[Any] = []
     with fn.into(loop):
+        roll_back, mark = fn.checkpoint(), len(fn.events)
         loops.counted(fn, low, high, run, "unit")
+        if draws.can_draw_ahead(fn.events[mark:]):
+            roll_back()
+            sweep.draws_ahead = True
+            loops.counted(fn, low, high, run, "unit")
+    for reduction in fn.reductions:
+        interchange(fn, sweep.units, reduction)
     conflict = effects.conflict(fn.accesses, layer.distinct)
     if method.options.parallel and conflict:
         raise CompileError(f"{layer.store.spec.name}.{method.name} cannot run on threads: {conflict}")
     kernel = Kernel(f"{layer.store.spec.name}.{method.name}", sweep.result)
     kernel.conflict = "parallel=False" if method.options.parallel is False else conflict
-    kernel.layouts = [f"{links.store.spec.name}.{links.name}: {links.kind.name}" for links in sweep.links]
+    kernel.layouts = [f"{links.store.spec.name}.{links.name}: {links.layout_name}" for links in sweep.links]
     sweep.place = 0, -1
     with fn.into(before):
         _prepare(fn, sweep, kernel, count, low, high)
@@ -227,7 +240,7 @@ def _pointer(fn: Function, like: Cells) -> str:
     return f"{'cells' if fn.in_program else 'array_cells'}({{}}, {fn.cells_type(like)})"
 
 
-def _start_of_links(fn: Function, sweep: Sweep, links: stores.Links, unit: Unit, position: Num) -> Num:
+def _start_of_links(fn: Function, sweep: Sweep, links: Links, unit: Unit, position: Num) -> Num:
     if sweep.layer.order is None:
         return links.start(fn, unit)
     like = Cells("", stores.INT64, frozenset([memory.TABLES]))

@@ -10,6 +10,7 @@ from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import Unsupported, const, stored
 from jlayer_py.compiler.lower import arrays, attributes, stores
+from jlayer_py.compiler.lower.links import links_of
 from jlayer_py.compiler.lower.objects import SELF, Outside, RecordAt, RecordValue, Stored, Unit, View
 from jlayer_py.errors import writes_through_links
 from jlayer_py.unit.numbers import Record
@@ -77,7 +78,7 @@ def write_record(fn: Function, target: RecordAt, value: Any) -> None:
 
 def _vector(fn: Function, unit: Unit, field: Field) -> Any:
     if field.per:
-        links = stores.links_of(fn, unit.store, field.per)
+        links = links_of(fn, unit.store, field.per)
         start, length = links.start(fn, unit), links.length(fn, unit)
     else:
         length = const(field.size)
@@ -94,7 +95,7 @@ def _vector(fn: Function, unit: Unit, field: Field) -> Any:
 
 
 def _links(fn: Function, unit: Unit, field: Field) -> View:
-    links = stores.links_of(fn, unit.store, field.name)
+    links = links_of(fn, unit.store, field.name)
     path, source = links.field, links.source
     past = bool(fn.sweep and fn.sweep.layer.synchronous)
     # An associated cell belongs to one unit at each end, so through one field no other unit reaches it.

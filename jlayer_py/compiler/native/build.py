@@ -26,7 +26,7 @@ class _Lower(lowering.Lower):
     def lower_block(self, block: Any) -> None:
         super().lower_block(block)
         module = self.module
-        if hints := vars(self.builder).pop("pending_hints", None):
+        if hints := self.builder.__dict__.pop("pending_hints", None):
             entries = []
             for name, _, value in (hint.partition("=") for hint in hints):
                 flag = {"true": 1, "false": 0}.get(value)

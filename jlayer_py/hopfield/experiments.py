@@ -14,7 +14,7 @@ from jlayer_py.hopfield import theory
 from jlayer_py.hopfield.coding import choice, read_shape, read_stack
 from jlayer_py.hopfield.net import UPDATES, HopfieldNet
 from jlayer_py.hopfield.patterns import noisy, random_patterns
-from jlayer_py.hopfield.rules import RULES
+from jlayer_py.hopfield.rules import RULES, hebb_fields
 
 #: A recall that ends with at least this overlap has found its pattern, give or take a few units.
 GOOD_OVERLAP = 0.9
@@ -160,10 +160,14 @@ def capacity(
 
 
 def _capacity_trial(rule: str, units: int, rng: np.random.Generator) -> int:
-    net = HopfieldNet(units, rule)
+    # Under Hebb's rule the patterns alone give their fields, for far less work than updating the weights.
+    net = None if rule == "hebb" else HopfieldNet(units, rule)
+    stored = np.empty((0, units), np.int8)
     for held in range(units):
-        net.store(random_patterns(1, units, rng=rng), check=False)
-        if net.unstable_patterns():
+        stored = np.vstack([stored, random_patterns(1, units, rng=rng)], dtype=np.int8)
+        if net:
+            net.store(stored[-1], check=False)
+        if net.unstable_patterns() if net else (hebb_fields(stored, stored) * stored).min() < 0:
             return held
     return units
 

@@ -21,6 +21,8 @@ class Memory(ABC):
     """An associative memory. A subclass holds the weights and says how it recalls."""
 
     def __init__(self, shape: Any, rule: str, binary: bool) -> None:
+        if isinstance(rule, int) and isinstance(shape, int):
+            raise ValueError(f"give the shape as one tuple, as in {type(self).__name__}(({shape}, {rule}))")
         if binary not in (True, False):
             raise TypeError(f"binary must be True or False, got {binary!r}")
         self._shape, self._rule, self._binary = read_shape(shape), choice(rule, RULES, "rule"), bool(binary)

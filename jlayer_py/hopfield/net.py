@@ -14,7 +14,6 @@ from jlayer_py.hopfield.memory import Memory
 from jlayer_py.hopfield.units import LIMIT, OUTCOMES, Neuron, relax, storage, wired
 
 UPDATES = ("random", "sequential", "synchronous")
-_CHECKED_AT_ONCE = 2**20
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -152,11 +151,11 @@ class HopfieldNet(Memory):
         state, history, energies = np.empty_like(spins), None, None
         with self._turn:
             how = self._binary, together, order
-            outcome, sweeps, energy = relax(self._layer, start, *how, 0 if record else limit, state)
+            outcome, sweeps, energy = relax(self._layer, start, False, *how, 0 if record else limit, state)
             if record:
                 steps = [(spins, energy)]
                 while outcome == LIMIT and sweeps < limit:
-                    outcome, _, energy = relax(self._layer, None, *how, 1, state)
+                    outcome, _, energy = relax(self._layer, start, True, *how, 1, state)
                     steps.append((state.copy(), energy))
                     sweeps += 1
                 states, energies = map(np.array, zip(*steps))
@@ -183,7 +182,12 @@ class HopfieldNet(Memory):
 
     def unstable_patterns(self) -> list[int]:
         """The indices of the stored patterns that are not fixed points."""
-        return np.flatnonzero(self._unstable(self._spins).any(axis=1)).tolist()
+        rows = rules.block_rows(self._size)
+        return [
+            first + k
+            for first in range(0, len(self._spins), rows)
+            for k in np.flatnonzero(self._unstable(self._spins[first : first + rows]).any(axis=1)).tolist()
+        ]
 
     def _levels(self, external: Any) -> np.ndarray:
         """What each unit's field must exceed."""
@@ -196,16 +200,9 @@ class HopfieldNet(Memory):
 
     def _fields(self, sent: np.ndarray) -> np.ndarray:
         """The weighted inputs of every unit, for each row of states."""
-        count = len(self._spins)
-        if self._rule != "hebb" or count > self._size:
-            return sent @ self._saved_weights().astype(float, copy=False)
-        patterns = rules.exact_floats(self._spins, count * (self._size + 1))
-        states = patterns if sent is self._spins else sent.astype(patterns.dtype)
-        fields = (states @ patterns.T) @ patterns
-        rows = max(1, _CHECKED_AT_ONCE // self._size)
-        for first in range(0, len(states), rows):
-            fields[first : first + rows] -= count * states[first : first + rows]
-        return fields
+        if self._rule == "hebb" and len(self._spins) <= self._size:
+            return rules.hebb_fields(self._spins, sent)
+        return sent @ self._saved_weights().astype(float, copy=False)
 
     def _unstable(self, spins: np.ndarray) -> np.ndarray:
         fields, tie = self._fields(self._sent(spins)), self._storage(0)[0].tie

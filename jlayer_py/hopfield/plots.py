@@ -89,6 +89,7 @@ def plot_recall(result: Recall, *, ax: Any = None) -> Any:
         inset.imshow(_pictures(state.reshape(-1, state.shape[-1]))[0], **SHADES)
         inset.set(xticks=[], yticks=[])
         inset.set_xlabel(sweep if last >= _MOST_STEPS else "", size="x-small", labelpad=1)
+    ax.set_yticks([tick for tick in ax.get_yticks() if low - 0.15 * span <= tick <= low + 1.15 * span])
     ax.set_title(result.summary, size="medium")
     return ax
 
@@ -117,7 +118,9 @@ def plot_overlaps(net: Any, state: Any, labels: Sequence[Any] | None = None, *, 
         # The legend names the few that end nearest, since there may be hundreds.
         nearest = np.sort(np.argsort(-np.abs(overlaps[-1]))[:_MOST_STEPS])
         names = [f"pattern {k}" if labels is None else str(labels[k]) for k in nearest]
-        ax.legend([lines[k] for k in nearest], names, fontsize="small", ncols=2)
+        ax.legend(
+            [lines[k] for k in nearest], names, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5)
+        )
     ax.axhline(0, color="grey", linewidth=0.5)
     ax.set(xlabel="stored pattern" if overlaps.ndim == 1 else "sweep", ylabel="overlap", ylim=(-1.05, 1.05))
     return ax
@@ -138,10 +141,10 @@ def plot_load(curve: LoadCurve, *, ax: Any = None) -> Any:
     """Draw recall against load, with the theory for a very large network."""
     ax = _axes(ax)
     ax.plot(curve.loads, curve.overlap, "o-", label=f"{curve.rule}: mean overlap")
-    ax.plot(curve.loads, curve.recalled, "s-", label=f"{curve.rule}: share with overlap ≥ {GOOD_OVERLAP}")
+    ax.plot(curve.loads, curve.recalled, "s-", label=f"{curve.rule}: overlap ≥ {GOOD_OVERLAP}")
     if curve.overlap_theory is not None:
         loads = np.linspace(0, curve.loads.max(), 400)
-        label = f"theory: overlap, lost at {CRITICAL_LOAD}"
+        label = f"theory: lost at {CRITICAL_LOAD}"
         ax.plot(loads, [final_overlap(load) for load in loads], "k--", label=label)
     return _finish(ax, "load (patterns / units)", "recall", f"{curve.units:,} units")
 

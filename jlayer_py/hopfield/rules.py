@@ -18,6 +18,11 @@ def exact_floats(spins: np.ndarray, largest: int) -> np.ndarray:
     return spins.astype(np.float32 if largest <= _EXACT else np.float64)
 
 
+def block_rows(n: int) -> int:
+    """How many rows of n numbers to work on at once, so that temporary arrays stay small."""
+    return max(1, _BLOCK // n)
+
+
 def hebb(spins: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """What these patterns add to the weights, as blocks of whole-numbered rows, each with its first row.
 
@@ -25,11 +30,21 @@ def hebb(spins: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """
     count, n = spins.shape
     x = exact_floats(spins, count)
-    rows = n if n <= _ONE_PIECE else max(1, _BLOCK // n)
+    rows = n if n <= _ONE_PIECE else block_rows(n)
     for first in range(0, n, rows):
         block = x[:, first : first + rows].T @ x
         np.fill_diagonal(block[:, first:], 0)
         yield first, block
+
+
+def hebb_fields(spins: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """`states @ weights` for the Hebbian weights of `spins`, exactly, and without making the weights."""
+    count, n = spins.shape
+    x, s = exact_floats(spins, count * (n + 1)), exact_floats(states, count * (n + 1))
+    fields = (s @ x.T) @ x
+    s *= count
+    fields -= s
+    return fields
 
 
 def storkey(weights: np.ndarray, spins: np.ndarray) -> np.ndarray:

@@ -153,14 +153,21 @@ def impose(layer: Any, probe: np.ndarray, thresholds: np.ndarray, binary: bool, 
 
 @layer_program
 def relax(
-    layer: Any, start: Any, binary: bool, together: bool, rng: Any, limit: int, spins: np.ndarray
+    layer: Any,
+    start: Any,
+    resume: bool,
+    binary: bool,
+    together: bool,
+    rng: Any,
+    limit: int,
+    spins: np.ndarray,
 ) -> Any:
     """Sweep at most `limit` times, write the state to `spins`, and return the outcome, sweeps and energy.
 
-    `start` is the probe, thresholds and patterns for `impose`, or None to carry on from the last call.
+    `start` is the probe, thresholds and patterns for `impose`, unless this is to `resume` the last call.
     Neurons update `together`, or one at a time: in order, or at random if there is an `rng`.
     """
-    if start is not None:
+    if not resume:
         impose(layer, start[0], start[1], binary, start[2])
     outcome, sweeps = LIMIT, 0
     while outcome == LIMIT and sweeps < limit:

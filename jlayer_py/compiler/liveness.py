@@ -13,7 +13,7 @@ class Liveness:
     #: The names that may be read after each statement, and at the head of each loop.
     after: dict[ast.AST, Names] = field(default_factory=dict)
     head: dict[ast.AST, Names] = field(default_factory=dict)
-    #: Names that nested functions read, at times that are not known.
+    #: Names that nested functions and kept generators read, at times that are not known.
     captured: Names = frozenset()
 
 
@@ -39,6 +39,8 @@ def local_names(node: ast.FunctionDef | ast.Lambda) -> Names:
     for part in pending:
         if isinstance(part, ast.Name) and not isinstance(part.ctx, ast.Load):
             names.add(part.id)
+        elif isinstance(part, ast.alias):
+            names.add(part.asname or part.name)
         elif isinstance(part, ast.FunctionDef | ast.MatchAs | ast.MatchStar) and part.name:
             names.add(part.name)
         if isinstance(part, ast.comprehension):
@@ -56,7 +58,11 @@ def liveness(node: ast.FunctionDef | ast.Lambda) -> Liveness:
     nested = [
         part for part in ast.walk(node) if isinstance(part, ast.FunctionDef | ast.Lambda) and part is not node
     ]
-    result = Liveness(captured=_reads(*nested))
+    values = (
+        part.value for part in ast.walk(node) if isinstance(part, ast.Assign | ast.AnnAssign | ast.NamedExpr)
+    )
+    kept = [value for value in values if isinstance(value, ast.GeneratorExp)]
+    result = Liveness(captured=_reads(*nested, *kept))
     if isinstance(node.body, list):
         _block(result, node.body, frozenset(), frozenset(), frozenset())
     return result

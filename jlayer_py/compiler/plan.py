@@ -14,6 +14,7 @@ from jlayer_py.compiler.kernel import FORMATS, Kernel
 from jlayer_py.compiler.lower import arrays, calls, export, outside, sweep
 from jlayer_py.compiler.threads import get_num_threads
 from jlayer_py.compiler.vocabulary import FUEL
+from jlayer_py.storage.arithmetic import end_to_end
 from jlayer_py.storage.layouts import Layout, offsets_of
 from jlayer_py.storage.span import Span
 from jlayer_py.unit.spec import Method
@@ -78,6 +79,8 @@ def _results(probes: Probes, result: sweep.Result | None) -> tuple[list[str], st
     if result is None:
         return [], "None"
     name, lines = probes.constant, []
+    if result.one_by_one:
+        return [], f"{name(_vectors)}(notes, a0.shape, {name(result.kinds[0])})"
     shape = " + ".join(
         ["a0.shape", *(f"({size.origin if size.known is None else size.known},)" for size in result.row)]
     )
@@ -91,6 +94,15 @@ def _results(probes: Probes, result: sweep.Result | None) -> tuple[list[str], st
     if result.record:
         return lines, f"{name(_records)}([{', '.join(arrays)}], {name(result.record.dtype)})"
     return lines, arrays[0]
+
+
+def _vectors(notes: list[Any], shape: tuple[int, ...], kind: type) -> np.ndarray:
+    sent: dict[int, np.ndarray] = dict(note for note in notes if isinstance(note, tuple))
+    return (
+        end_to_end([sent[position] for position in range(len(sent))], shape)
+        if sent
+        else np.empty(shape, kind)
+    )
 
 
 def _records(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
@@ -151,7 +163,7 @@ def plan_program(function: Callable[..., Any], *args: Any) -> Plan:
         try:
             result = calls.call_with_parameters(fn, function, _arguments(fn, function, 0))
             if result != NONE:
-                export.give(fn, result)
+                fn.emit(f"return {export.sending(fn, result)}")
         except Unreachable:
             result = NONE
         fn.emit("return 0")

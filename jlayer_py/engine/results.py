@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jlayer_py.storage.arithmetic import Live
+from jlayer_py.storage.arithmetic import Live, end_to_end
 from jlayer_py.storage.views import ObjectsView
 from jlayer_py.unit.annotations import evaluate, number_type, record_type
 from jlayer_py.unit.numbers import KINDS, WIDE, Number, widen
@@ -44,9 +44,7 @@ def gather(results: list[Any], shape: tuple[int, ...], function: Any) -> np.ndar
             rows[name] = Number(WIDE[number.kind]).fit_array(members, f"{record.name}.{name}")
         return rows.reshape(shape)
     if kinds <= {tuple, list, np.ndarray} and (vectors := _vectors(results)) is not None:
-        if len({vector.shape for vector in vectors}) == 1:
-            return np.stack(vectors).reshape(*shape, *vectors[0].shape)
-        return np.concatenate([vector.ravel() for vector in vectors if vector.size] or [np.empty(0)])
+        return end_to_end(vectors, shape)
     return np.fromiter(results, object, len(results)).reshape(shape)
 
 

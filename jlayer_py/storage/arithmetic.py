@@ -189,3 +189,10 @@ class Live(NDArrayOperatorsMixin):
 
     def __bool__(self) -> bool:
         return bool(self._read())
+
+
+def end_to_end(vectors: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """One vector from each unit of a layer: as `(*shape, k)` if they have one length, else flat."""
+    if len({vector.shape for vector in vectors}) == 1:
+        return np.stack(vectors).reshape(*shape, *vectors[0].shape)
+    return np.concatenate([vector.ravel() for vector in vectors if vector.size] or [np.empty(0)])

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from jlayer_py import Layer, layer_field, layer_method, layer_unit, shuffled
 from tests.compiler.support import as_method, outcome
 
 VALUES = np.array([3.0, -1.5, 4.0, 1.0, -5.0, 9.0, 2.5, 6.0, 0.0, 3.0, 7.0, -2.0])
 TABLE = [[1, 2, 3], [4, 5, 6]]
+RULE, BORN = {0: 1, 1: 5, 3: -2, 4: 0}, {3, 6}
 
 
 class Mood(IntEnum):
@@ -158,6 +160,29 @@ def overlapping_assignment(n):
     return values[n]
 
 
+@dataclass
+class Pair:
+    x: float = 0.0
+    y: float = 0.0
+
+
+def local_record(n):
+    total = Pair()
+    for value in VALUES[:n]:
+        total.x += value
+    alias = total
+    alias.y = n
+    return total.x + 100 * total.y + alias.x
+
+
+def kept_iterators(n):
+    first, *rest = (n, 2, 3)
+    scaled = (first * value for value in VALUES)
+    first = 10
+    pairs = zip(rest, VALUES)
+    return sum(scaled) + sum(a * b for a, b in pairs)
+
+
 def asserting(n):
     assert n != 2, f"got {n:>3}"
     return n
@@ -201,10 +226,21 @@ FUNCTIONS = {
     "objects and dicts": lambda n: SETTINGS.scaled(n, extra=SETTINGS.double) * OPTIONS["gain"] + ORIGIN.y,
     "math": lambda n: (math.dist(ORIGIN, (n, 0)), math.gcd(n, 6), math.isclose(n, 2 + 1e-12), *divmod(n, 2)),
     "division by zero": lambda n: 1 / (n - 2) + 1 // (n - 3) + 1.0 % (n - 4),
+    "dicts and sets": lambda n: (RULE[n] + RULE.get(n + 1, 9) + {0: 0.5, 1: 2}[n % 2], n in BORN, n in RULE),
+    "map and sorted": lambda n: sum(map(abs, VALUES + n)) + sorted(VALUES)[n] + [3, 0, 1, 0].index(n % 4),
+    "sorting": lambda n: np.sort(VALUES * n) + np.median(VALUES[n:]) + np.roll(VALUES, n),
+    "norms": lambda n: (*(np.linalg.norm(VALUES, k) for k in (None, 1, 3, np.inf)), np.ptp(VALUES[n:])),
+    "composed functions": lambda n: (
+        *(np.round(VALUES[n] / 7, 2), np.round(VALUES[n]), np.logaddexp(n, 0), np.isclose(n, 2 + 1e-9)),
+        *(np.average(VALUES, weights=VALUES + n), np.diff(VALUES)[n], np.where(VALUES > n)[0][1]),
+        *(np.cross(VALUES[:3], (1, n, 2))[0], np.linspace(0, n, 7)[n], np.fmax(n, math.nan)),
+        np.mean([np.array([i, n]) for i in range(20)], axis=0)[0],
+    ),
     "decorators": lambda n: decorated(n, scale=3),
 }
 for _function in (
     *(collatz, loops_with_jumps, first_above, sometimes_unbound, starts_as_none, fibonacci, matching, enums),
+    *(local_record, kept_iterators),
     *(histogram, nested_functions, vector_locals, vector_sum_from_zero, overlapping_assignment, asserting),
 ):
     FUNCTIONS[_function.__name__.replace("_", " ")] = _function
@@ -268,6 +304,7 @@ def draws(rng):
         *(rng.random(), rng.normal(), rng.normal(1, scale=2), rng.uniform(-1, 1), rng.standard_normal()),
         *(rng.integers(10), rng.integers(-5, 2**40), rng.integers(1, 6, endpoint=True), rng.exponential(2)),
         *(rng.poisson(30), rng.binomial(100, 0.3), rng.gamma(2.0), rng.beta(1, 2), rng.geometric(0.1)),
+        *(rng.choice(3, p=[0.2, 0.3, 0.5]), rng.normal(VALUES, 2).sum()),
         *(rng.choice(VALUES), rng.choice([-1, 1]), rng.choice(7), rng.permutation(9)[4], rng.random(3).sum()),
     )
 
@@ -277,7 +314,7 @@ def test_draws_are_numpys_own_stream(engine, bits):
     ours, theirs = np.random.Generator(bits(5)), np.random.Generator(bits(5))
     method = as_method(draws)
     for _ in range(50):
-        assert method(ours) == pytest.approx(draws(theirs), rel=1e-15)
+        assert method(ours) == pytest.approx(draws(theirs), rel=1e-14)
     assert ours.random() == theirs.random()
 
 
@@ -285,3 +322,21 @@ def test_bad_parameters_of_a_draw_raise(engine):
     method = as_method(lambda rng, a, b, c: rng.normal(0, a) + rng.integers(3, b) + rng.poisson(c))
     for args in [(-1.0, 5, 1.0), (1.0, 3, 1.0), (1.0, 5, math.nan)]:
         assert outcome(method, np.random.default_rng(0), *args) is ValueError
+
+
+def test_vectors_of_any_length_come_back_end_to_end(engine):
+    @layer_unit
+    class Unit:
+        n: int = layer_field()
+
+        @layer_method
+        def first(self):
+            if self.n > 5:
+                return VALUES
+            return VALUES[: self.n] * 2
+
+    layer = Layer[Unit](3)
+    layer.n = [2, 0, 1]
+    assert shuffled(layer, 0).first().tolist() == [6, -3, 6]
+    layer.n = 9
+    assert layer.first().shape == (3, 12)

@@ -10,17 +10,19 @@ from jlayer_py.compiler.emit import flow
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.probes import ABSENT
 from jlayer_py.compiler.emit.scalars import as_int
-from jlayer_py.compiler.emit.values import Const, Num, Unsupported
-from jlayer_py.compiler.lower import arrays, calls, draws, layers, library, outside, units
+from jlayer_py.compiler.emit.values import Const, Maybe, Num, Unsupported
+from jlayer_py.compiler.lower import arrays, calls, draws, layers, library, outside, tables, units
 from jlayer_py.compiler.lower.objects import (
     Array,
     Bound,
+    Builtin,
     LayerRef,
     Outside,
     RecordAt,
     RecordValue,
     Rng,
     Super,
+    Table,
     Unit,
 )
 from jlayer_py.storage.units import undeclared
@@ -63,6 +65,10 @@ def read(fn: Function, value: Any, name: str) -> Any:
             order = class_of(fn, receiver).__mro__
             base = next((cls for cls in order[order.index(after) + 1 :] if name in vars(cls)), object)
             return _of_class(fn, receiver, base, name)
+        case Table() if name == "get":
+            return Bound(Builtin(tables.get, name), value)
+        case Outside() if name == "get" and class_of(fn, value) is dict:
+            return Bound(Builtin(tables.get, name), value)
         case Outside():
             return _of_object(fn, value, name)
         case Const(holder) if isinstance(holder, type | ModuleType):
@@ -71,7 +77,7 @@ def read(fn: Function, value: Any, name: str) -> Any:
             return layers.attribute(fn, value, name)
         case Rng():
             return Bound(draws.method(name), value)
-    if isinstance(value, Array | Num) and getattr(value, "role", "") != "list":
+    if isinstance(value, Array | Num | tuple):
         return library.attribute(fn, value, name)
     raise Unsupported(f".{name} of this kind of value")
 
@@ -135,10 +141,39 @@ def write(fn: Function, target: Any, name: str, value: Any) -> None:
             _set_property(fn, target, name, value)
         case RecordValue() if getattr(member := read(fn, target, name), "role", None) == "live":
             arrays.assign(fn, member, value)
+        case RecordValue() if target.identity and name in dict(target.record.members):
+            _change_local_record(fn, target, name, value)
         case LayerRef():
             layers.assign(fn, target, name, value)
         case _:
             raise Unsupported(f"assigning to .{name}, which is not a field of a unit or layer")
+
+
+def _change_local_record(fn: Function, record: RecordValue, name: str, value: Any) -> None:
+    """Give a new record's member a value, by binding each variable that holds it to a changed copy."""
+    if fn.in_program and any(record.identity == other.identity for other in _records_in(fn.sweep.arguments)):
+        raise Unsupported("a method changes a record that its program made")
+    for held in fn.env.values():
+        for other in _records_in(held):
+            if other.record == record.record and other.identity in (None, record.identity) and held != record:
+                raise Unsupported("changing a record that other variables may hold too")
+    if record.record.cls.__dataclass_params__.frozen:  # type: ignore[attr-defined]
+        fn.fail(dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}"))
+    members = dict(zip(dict(record.record.members), record.members)) | {
+        name: fn.let(name, arrays.number(fn, value))
+    }
+    changed = dataclasses.replace(record, members=tuple(members.values()))
+    fn.env = {key: changed if held == record else held for key, held in fn.env.items()}
+
+
+def _records_in(value: Any) -> list[RecordValue]:
+    if isinstance(value, tuple | Maybe | Bound):
+        return [
+            found
+            for part in (value if isinstance(value, tuple) else vars(value).values())
+            for found in _records_in(part)
+        ]
+    return [value] if isinstance(value, RecordValue) else []
 
 
 def _set_property(fn: Function, target: Any, name: str, value: Any) -> None:

@@ -125,9 +125,9 @@ def new_record(record: Record, fn: Function, *args: Any, **keywords: Any) -> Rec
         or values.keys() != dict(record.members).keys()
     ):
         raise Unsupported(f"making a {record.name} in this way")
-    return RecordValue(
-        record, tuple(fn.let(name, arrays.number(fn, values[name])) for name, _ in record.members)
-    )
+    fn.note("record")
+    numbers = tuple(fn.let(name, arrays.number(fn, values[name])) for name, _ in record.members)
+    return RecordValue(record, numbers, fn.events.count("record"))
 
 
 def enum_member(cls: Any, fn: Function, value: Any, /) -> Num:

@@ -15,7 +15,7 @@ from jlayer_py.compiler.emit.function import Abandon, Access, Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_float, compare, negation
 from jlayer_py.compiler.emit.segments import BLOCK
 from jlayer_py.compiler.emit.values import FALSE, MAX, NONE, ZERO, Home, Num, Unsupported, const, unknown
-from jlayer_py.compiler.lower import arrays, calls, indexing, iteration, numpy_calls, prelude
+from jlayer_py.compiler.lower import arrays, calls, indexing, iteration, numpy_calls, prelude, recipes
 from jlayer_py.compiler.lower.objects import Array, Builtin, Rng
 from jlayer_py.compiler.lower.stores import UNIT_BODY, UNIT_HEAD, segment
 from jlayer_py.unit.numbers import WIDE
@@ -132,6 +132,11 @@ def _distribution(name: str, fn: Function, rng: Rng, *args: Any, **keywords: Any
     given |= dict(zip(order, args)) | keywords
     if len(args) > len(order) or given.keys() != set(order):
         raise Unsupported(f"rng.{name}() with these arguments")
+    if any(isinstance(given[p.name], Array) for p in parameters) and given["size"] == NONE:
+        each = functools.partial(_distribution, name, fn, rng)
+        return arrays.materialized(
+            fn, arrays.elementwise(fn, each, *(given[p.name] for p in parameters)), "draws"
+        )
     values: list[Any] = [fn.let(p.name, as_float(arrays.number(fn, given[p.name]))) for p in parameters]
     for parameter, value in zip(parameters, values):
         if parameter.low is not None:
@@ -188,8 +193,10 @@ def _population(fn: Function, items: Any) -> Array:
     return array
 
 
-def _choice(fn: Function, rng: Rng, a: Any) -> Any:
+def _choice(fn: Function, rng: Rng, a: Any, *, p: Any = NONE) -> Any:
     items = _population(fn, a)
+    if p != NONE:
+        return calls.in_prelude(fn, recipes.weighted_choice, rng, items, p)
     return indexing.element_of(fn, items, (_integers(fn, rng, items.shape[0]),))
 
 

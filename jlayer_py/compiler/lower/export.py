@@ -92,7 +92,7 @@ def _piece(fn: Function, part: Any, numbers: list[Num]) -> Build:
     return lambda sent: next(format(convert(item), form or "") for item, form in [build(sent)])
 
 
-def _raise(fn: Function, cls: type[BaseException], args: tuple[Any, ...]) -> NoReturn:
+def raise_with(fn: Function, cls: type[BaseException], args: tuple[Any, ...]) -> NoReturn:
     numbers: list[Num] = []
     build = exported(fn, args, numbers)
     fn.fail(lambda *sent: cls(*build(iter(sent))), *numbers)
@@ -105,15 +105,15 @@ def raise_error(fn: Function, node: ast.expr) -> NoReturn:
         isinstance(cls, Const) and isinstance(cls.value, type) and issubclass(cls.value, BaseException)
     ) or (call and call.keywords):
         raise Unsupported("raise needs an exception class, or a call of one without keywords")
-    _raise(fn, cls.value, tuple(expressions.in_order(fn, call.args if call else [])))
+    raise_with(fn, cls.value, tuple(expressions.in_order(fn, call.args if call else [])))
 
 
 def fail_assertion(fn: Function, message: ast.expr | None) -> NoReturn:
-    _raise(fn, AssertionError, (expressions.evaluate(fn, message),) if message else ())
+    raise_with(fn, AssertionError, (expressions.evaluate(fn, message),) if message else ())
 
 
-def give(fn: Function, value: Any) -> None:
-    """End a program with `value` as its result."""
+def sending(fn: Function, value: Any) -> str:
+    """The code that adds `value` to the notes of the call."""
     numbers: list[Num] = []
     build = exported(fn, value, numbers)
-    fn.emit(f"return {fn.site(lambda *sent: build(iter(sent)), tuple(numbers), raises=False)}")
+    return fn.site(lambda *sent: build(iter(sent)), tuple(numbers), raises=False)

@@ -19,16 +19,17 @@ from jlayer_py.compiler.lower import (
     names,
     operators,
     outside,
+    tables,
 )
 from jlayer_py.compiler.lower.objects import (
     Array,
     Closure,
     Comprehension,
     LayerRef,
-    Outside,
     RecordValue,
     Series,
     Slice,
+    Table,
     Text,
 )
 from jlayer_py.errors import Line
@@ -87,12 +88,15 @@ def _evaluate(fn: Function, node: ast.expr) -> Any:
         case ast.IfExp(condition, yes, no):
             arms = (functools.partial(_settled, fn, arm) for arm in (yes, no))
             return flow.branch(fn, test(fn, condition), *arms)
-        case ast.Tuple(items) | ast.Set(items):
-            return (
-                tuple(in_order(fn, items))
-                if isinstance(node, ast.Tuple)
-                else operators.Members(tuple(in_order(fn, items)))
+        case ast.Tuple(items):
+            return tuple(in_order(fn, items))
+        case ast.Set(items):
+            return Table(tuple(in_order(fn, items)))
+        case ast.Dict(keys, values) if all(keys):
+            entries = arrays.settled(
+                fn, tuple(in_order(fn, [part for pair in zip(keys, values) for part in pair if part]))
             )
+            return Table(entries[::2], entries[1::2])
         case ast.List(items):
             return iteration.list_of(fn, tuple(in_order(fn, items)), node)
         case ast.GeneratorExp() | ast.ListComp():
@@ -210,13 +214,7 @@ def subscript(fn: Function, value: Any, key: Any) -> Any:
         return layers.select(fn, value, key)
     if isinstance(value, Series) and value.reusable:
         return indexing.read(fn, iteration.as_view(fn, value), key)
-    if isinstance(value, Outside) and isinstance(actual := fn.probes.value(value.variable), dict | tuple):
-        known = key.value if isinstance(key, Const) else getattr(key, "known", None)
-        if known is not None and (
-            isinstance(actual, tuple) or fn.probes.holds(f"{fn.probes.constant(known)} in {value.variable}")
-        ):
-            return outside.lift(fn, f"{value.variable}[{fn.probes.constant(known)}]", str(known))
-    raise Unsupported("indexing this kind of object")
+    return tables.item(fn, value, key)
 
 
 def plain_key(fn: Function, key: Any) -> Any:

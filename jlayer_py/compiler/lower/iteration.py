@@ -11,7 +11,7 @@ from jlayer_py.compiler.emit import flow, loops, quick, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_int, compare, greatest, least, plain
 from jlayer_py.compiler.emit.values import FALSE, ONE, ZERO, Const, Num, Unsupported, const
-from jlayer_py.compiler.lower import arrays, expressions, indexing, layers, outside, statements
+from jlayer_py.compiler.lower import arrays, calls, expressions, indexing, layers, outside, statements
 from jlayer_py.compiler.lower.objects import (
     Array,
     Comprehension,
@@ -141,6 +141,11 @@ def enumerated(fn: Function, iterable: Any, start: Any = ZERO) -> Series:
         return index if first.known == 0 else arithmetic(fn, "+", index, first), _nth(items, index)
 
     return Series(ZERO, length(fn, items), get, items.sources)
+
+
+def mapped(fn: Function, function: Any, /, *iterables: Any) -> Series:
+    rows = zipped(fn, *iterables)
+    return Series(rows.start, rows.stop, lambda at: calls.call(fn, function, *rows.get(at)), rows.sources)
 
 
 def backwards(fn: Function, iterable: Any, /) -> Series:
@@ -279,10 +284,14 @@ def collected(fn: Function, items: Any, node: Any = None) -> Any:
     if len(items.node.generators) > 1:
         raise Unsupported("a list built by several for clauses")
     first = series(fn, items.first)
-    items, samples = Comprehension(items.node, items.scope, first), list[Num]()
-    arrays.tried(fn, lambda: each(fn, items, lambda value: samples.append(arrays.number(fn, value))))
+    items, found = Comprehension(items.node, items.scope, first), list[Any]()
+    arrays.tried(fn, lambda: each(fn, items, lambda value: found.append(arrays.as_array(fn, value))))
+    row = found[-1].shape if found and isinstance(found[-1], Array) else ()
+    if any(size.known is None for size in row):
+        raise Unsupported("a list of vectors whose length is not fixed")
+    samples = [arrays.sample(value) if row else arrays.number(fn, value) for value in found]
     kind = float if node in fn.probes.floats or not samples else flow.joined(samples, "").kind
-    room = arrays.allocate(fn, (length(fn, first),), Number(WIDE[kind]), "items", "list")
+    room = arrays.allocate(fn, (length(fn, first), *row), Number(WIDE[kind]), "items")
     counter = (fn.scope, f"count of {room.cells}")
     fn.env[counter] = ZERO
 
@@ -290,7 +299,7 @@ def collected(fn: Function, items: Any, node: Any = None) -> Any:
         at = fn.env[counter]
         if isinstance(at, quick.Sum):
             raise quick.NotASum(counter)
-        arrays.put(fn, room, (at,), value)
+        indexing.write(fn, room, at.but(lo=0, below=room.shape[0].code), value)
         fn.env[counter] = fn.let("count", plain("+", at, ONE))
 
     each(fn, items, append)
@@ -298,4 +307,4 @@ def collected(fn: Function, items: Any, node: Any = None) -> Any:
         fn.env.pop(counter).but(lo=0, hi=room.shape[0].hi) if items.node.generators[0].ifs else room.shape[0]
     )
     fn.env.pop(counter, None)
-    return Stored(room.cells, ZERO, (count,), role="list", label="list", identity=node)
+    return Stored(room.cells, ZERO, (count, *row), role="list", label="list", identity=node)

@@ -11,7 +11,7 @@ import numpy as np
 
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.values import Unsupported
-from jlayer_py.compiler.lower import builtin, draws, iteration, layers, numpy_calls, prelude
+from jlayer_py.compiler.lower import builtin, draws, iteration, layers, numpy_calls, prelude, recipes
 from jlayer_py.compiler.lower.objects import Array, Bound, Builtin, Helper
 from jlayer_py.unit.annotations import record_type
 
@@ -24,6 +24,7 @@ def _table() -> dict[Any, Any]:
         range: iteration.range_of,
         zip: iteration.zipped,
         enumerate: iteration.enumerated,
+        map: iteration.mapped,
         reversed: iteration.backwards,
         sum: Helper(prelude.builtin_sum),
         any: Helper(prelude.any_of),
@@ -35,6 +36,7 @@ def _table() -> dict[Any, Any]:
         **builtin.table(),
         **numpy_calls.table(),
         **layers.SELECTORS,
+        **{function: Helper(recipe) for function, recipe in recipes.RECIPES.items()},
     }
 
 
@@ -58,7 +60,13 @@ def lookup(function: Any) -> Any:
 
 
 def attribute(fn: Function, value: Any, name: str) -> Any:
-    """An attribute of an array or a number."""
+    """An attribute of an array, a number, a list or a tuple."""
+    if isinstance(value, tuple) or getattr(value, "role", None) == "list":
+        if name not in ("index", "count"):
+            raise Unsupported(f".{name} of a list or tuple")
+        return Bound(Helper(recipes.list_index if name == "index" else recipes.list_count), value)
+    if name == "tolist" and isinstance(value, Array) and len(value.shape) == 1:
+        return Bound(lookup(list), value)
     if isinstance(value, Array) and name in numpy_calls.PROPERTIES:
         return numpy_calls.PROPERTIES[name](fn, value)
     if name in numpy_calls.METHODS:

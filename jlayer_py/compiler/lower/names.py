@@ -1,6 +1,7 @@
 """Reading and binding the user's variables."""
 
 import builtins
+from types import FunctionType
 from typing import Any
 
 from jlayer_py.compiler.emit import quick
@@ -52,14 +53,25 @@ def read(fn: Function, name: str) -> Any:
         raise ChangesKind(key, value.later)
     if isinstance(value, quick.Sum):
         raise quick.NotASum(key)
+    if _is_iterator(value) and not key[0].in_prelude:
+        fn.env[key] = Conflict()  # It is used up, as far as anyone knows.
     return value
+
+
+def _is_iterator(value: Any) -> bool:
+    return isinstance(value, Comprehension) or (isinstance(value, Series) and not value.reusable)
+
+
+def _draws_on_pending(value: Any) -> bool:
+    sources = [value.first] if isinstance(value, Comprehension) else getattr(value, "sources", ())
+    return arrays.is_pending(value) or any(map(_draws_on_pending, sources))
 
 
 def _outer(fn: Function, helper: Helper, name: str) -> Any:
     function, probes = helper.function, fn.probes
     if helper.variable is None:
-        value = vars(prelude).get(name, getattr(builtins, name, None))
-        own = getattr(value, "__module__", None) == prelude.__name__ and value not in prelude.PRIMITIVES
+        value = function.__globals__.get(name, getattr(builtins, name, None))
+        own = isinstance(value, FunctionType) and value not in prelude.PRIMITIVES
         return Helper(value) if own else Const(value)
     if name in function.__code__.co_freevars:
         cell = f"{helper.variable}.__closure__[{function.__code__.co_freevars.index(name)}]"
@@ -82,8 +94,8 @@ def bind(fn: Function, name: str, value: Any) -> None:
     if key is None:
         raise Unsupported(f"it writes the global or outer variable {name}")
     if not key[0].in_prelude:
-        if isinstance(value, Comprehension) or (isinstance(value, Series) and not value.reusable):
-            raise Unsupported(f"an iterator is kept in the variable {name}")
+        if _is_iterator(value) and _draws_on_pending(value):
+            raise Unsupported(f"the iterator {name} is over an expression; put that in a variable first")
         value = arrays.settled(fn, value, name)
     fn.env[key] = _named(fn, name, value)
 

@@ -27,7 +27,7 @@ _REDUCTIONS = {
     np.sum: prelude.array_sum, np.prod: prelude.array_prod, np.mean: prelude.array_mean, np.var: prelude.array_var,
     np.std: prelude.array_std, np.min: prelude.array_min, np.amin: prelude.array_min, np.max: prelude.array_max,
     np.amax: prelude.array_max, np.any: prelude.array_any, np.all: prelude.array_all, np.argmin: prelude.argmin,
-    np.argmax: prelude.argmax, np.count_nonzero: prelude.count_nonzero, np.linalg.norm: prelude.norm,
+    np.argmax: prelude.argmax, np.count_nonzero: prelude.count_nonzero, 
 }  # fmt: skip
 
 
@@ -54,8 +54,8 @@ def _rounding(name: str, fn: Function, value: Num) -> Num:
     return maths.rounded(name, as_float(value)) if value.kind is float or name == "rint" else value
 
 
-def _clip(fn: Function, values: Any, low: Any, high: Any) -> Any:
-    for op, bound in ((">", low), ("<", high)):
+def _clip(fn: Function, values: Any, a_min: Any = NONE, a_max: Any = NONE, *, min: Any = NONE, max: Any = NONE) -> Any:
+    for op, bound in ((">", a_min), (">", min), ("<", a_max), ("<", max)):
         if bound != NONE:
             values = arrays.elementwise(fn, functools.partial(maths.numpy_extreme, fn, op), values, bound)
     return values
@@ -127,7 +127,7 @@ def _cast(fn: Function, values: Any, dtype: Any = NONE) -> Any:
     """A copy, in which numbers are converted as `astype` does it."""
     values = values if isinstance(values, Num) else arrays.computed(fn, array_of(fn, values))
     kind = _kind(dtype, (values if isinstance(values, Num) else arrays.sample(values)).kind)
-    convert = {bool: truth, int: functools.partial(maths.to_int, fn, "trunc"), float: as_float}[kind]
+    convert: Any = {bool: truth, int: functools.partial(maths.to_int, fn, "trunc"), float: as_float}[kind]
     return arrays.elementwise(fn, convert, values)
 
 
@@ -197,6 +197,13 @@ def _concatenate(fn: Function, parts: Any, /) -> Stored:
     return result
 
 
+def _nonzero(fn: Function, values: Any, /) -> tuple[Any]:
+    array = array_of(fn, values)
+    if len(array.shape) != 1:
+        raise Unsupported("the indices of an array with several axes; use np.flatnonzero")
+    return (calls.in_prelude(fn, prelude.flatnonzero, array),)
+
+
 def _fill(fn: Function, array: Any, value: Any, /) -> Any:
     arrays.assign(fn, array, arrays.number(fn, value))
     return NONE
@@ -250,7 +257,6 @@ def table() -> dict[Any, Any]:
         np.isinf: maths.is_inf,
         np.isfinite: maths.is_finite,
         np.logical_not: lambda fn, x: scalars.negation(x),
-        np.round: lambda fn, x: _rounding("rint", fn, x) if x.kind is float else as_int(x),
         **dict.fromkeys((np.deg2rad, np.radians), lambda fn, x: arithmetic(fn, "*", x, const(math.pi / 180))),
         **dict.fromkeys((np.rad2deg, np.degrees), lambda fn, x: arithmetic(fn, "*", x, const(180 / math.pi))),
         **{
@@ -278,7 +284,8 @@ def table() -> dict[Any, Any]:
         **{function: _ufunc(operation, 1) for function, operation in unary.items()},
         **{function: _ufunc(operation, 2) for function, operation in binary.items()},
         **{function: functools.partial(_reduction, reduce) for function, reduce in _REDUCTIONS.items()},
-        np.where: _ufunc(_where, 3),
+        np.where: lambda fn, *args: _nonzero(fn, *args) if len(args) == 1 else _ufunc(_where, 3)(fn, *args),
+        np.nonzero: _nonzero,
         np.clip: _clip,
         np.dot: _dot,
         np.matmul: operators.matmul,
@@ -304,6 +311,7 @@ def table() -> dict[Any, Any]:
         np.concatenate: _concatenate,
         prelude.flat: lambda fn, a: arrays.flattened(fn, array_of(fn, a)),
         prelude.zero_like: lambda fn, a: const(0.0) if arrays.sample(array_of(fn, a)).kind is float else ZERO,
+        prelude.is_whole: lambda fn, a: const(arrays.sample(array_of(fn, a)).kind is not float),
         prelude.room: _room,
         prelude.head: _head,
     }

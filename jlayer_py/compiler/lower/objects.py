@@ -47,6 +47,16 @@ class RecordValue(Compound):
 
     record: Record
     members: tuple[Any, ...]
+    #: For a record that the code made itself, and so may change: which of its constructor calls did.
+    identity: Any = None
+
+
+@dataclass(frozen=True)
+class Table(Compound):
+    """A dict or set, spelt out. A set has no `values`."""
+
+    keys: tuple[Any, ...]
+    values: tuple[Any, ...] | None = None
 
 
 @dataclass(frozen=True)

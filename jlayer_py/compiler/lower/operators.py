@@ -3,13 +3,12 @@
 import ast
 import dataclasses
 import functools
-from dataclasses import dataclass
 from typing import Any
 
 from jlayer_py.compiler.emit import flow, maths, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.values import FALSE, NONE, TRUE, ZERO, Const, Maybe, Num, Unsupported, const
-from jlayer_py.compiler.lower import arrays, attributes, calls, indexing, prelude, units
+from jlayer_py.compiler.lower import arrays, attributes, calls, indexing, prelude, tables, units
 from jlayer_py.compiler.lower.objects import (
     Array,
     Helper,
@@ -29,13 +28,6 @@ SYMBOLS: dict[type, str] = {
     ast.UAdd: "+", ast.USub: "-", ast.Invert: "~",
 }  # fmt: skip
 _SPECIAL = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "@": "matmul"}
-
-
-@dataclass(frozen=True)
-class Members:
-    """A set display, which is good only for `in`."""
-
-    items: tuple[Any, ...]
 
 
 def on_numbers(fn: Function, op: str, a: Num, b: Num) -> Num:
@@ -74,7 +66,7 @@ def binary(fn: Function, op: str, a: Any, b: Any, node: ast.AST | None = None) -
                 lambda _: item,
                 role="list",
                 label=node,
-            )  # type: ignore[arg-type]
+            )
     for receiver, other, prefix in ((a, b, ""), (b, a, "r")):
         name = f"__{prefix}{_SPECIAL.get(op)}__"
         if isinstance(receiver, RecordAt | RecordValue) and hasattr(attributes.class_of(fn, receiver), name):
@@ -207,7 +199,7 @@ def _ordered(fn: Function, op: str, a: Any, b: Any) -> Num:
 
 
 def _contains(fn: Function, items: Any, item: Any) -> Num:
-    items = items.items if isinstance(items, Members) else items
+    items = table.keys if (table := tables.spelt_out(fn, items)) else items
     item = fn.let("item", item) if isinstance(item, Num) else item
     if isinstance(items, tuple):
         return fn.brief(scalars.either(*(equal(fn, item, other) for other in items)))

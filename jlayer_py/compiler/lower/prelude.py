@@ -18,6 +18,10 @@ def zero_like(values: Any) -> Any:
     """The start of a sum of these elements: 0 or 0.0."""
 
 
+def is_whole(values: Any) -> Any:
+    """Whether these elements are of an integer kind."""
+
+
 def room(length: Any, like: Any) -> Any:
     """An uninitialised array for numbers of the kind of `like`."""
 
@@ -30,7 +34,7 @@ def draw_index(rng: Any, most: Any) -> Any:
     """NumPy's `random_interval`: an integer from 0 to `most`."""
 
 
-PRIMITIVES = (flat, zero_like, room, head, draw_index)
+PRIMITIVES = (flat, is_whole, zero_like, room, head, draw_index)
 
 
 def builtin_sum(items: Any, /, start: Any = 0) -> Any:

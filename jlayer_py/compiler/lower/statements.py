@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,7 @@ from jlayer_py.compiler.lower import (
     names,
     operators,
     stores,
+    sweep,
 )
 from jlayer_py.compiler.lower.objects import Array, RecordAt, Stored
 
@@ -60,6 +62,8 @@ def _statement(fn: Function, node: ast.stmt) -> None:
         case ast.Return(value):
             result = expressions.optional(fn, value)
             only = node is scope.node.body[-1] and not scope.returns.paths
+            if fn.sweep and scope.caller is None and not only:
+                result = sweep.snapshot(fn, result)
             scope.returns.jump(fn, result if only else arrays.settled(fn, result))
         case ast.Raise(error, None) if error:
             export.raise_error(fn, error)
@@ -73,6 +77,8 @@ def _statement(fn: Function, node: ast.stmt) -> None:
             result = arrays.settled(fn, evaluate(fn, subject))
             result = fn.let("subject", result) if isinstance(result, Num) else result
             _match(fn, result, cases, _keeps(fn, scope.live.after[node]))
+        case ast.Import([ast.alias("math" | "numpy" as name, alias)]):
+            names.bind(fn, alias or name, Const(sys.modules[name]))
         case ast.FunctionDef(name, decorator_list=[]):
             names.bind(fn, name, expressions.closure(fn, node))
         case _:
@@ -95,10 +101,20 @@ def assign(fn: Function, target: ast.expr, value: Any) -> None:
             owner, item = expressions.in_order(fn, [holder, key])
             _write_item(fn, owner, item, value)
         case ast.Tuple(parts) | ast.List(parts):
-            if any(isinstance(part, ast.Starred) for part in parts):
-                raise Unsupported("* in an assignment")
-            for part, item in zip(parts, iteration.unpacked(fn, value, len(parts))):
-                assign(fn, part, item)
+            for part, item in zip(parts, _shares(fn, parts, value)):
+                assign(fn, part.value if isinstance(part, ast.Starred) else part, item)
+
+
+def _shares(fn: Function, targets: list[ast.expr], value: Any) -> tuple[Any, ...]:
+    """What each of the targets of an unpacking gets."""
+    star = next((index for index, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+    items = iteration.unpacked(fn, value, len(targets) if star is None else None)
+    if star is None:
+        return items
+    end = len(items) - (len(targets) - star - 1)
+    if end < star:
+        fn.fail(ValueError("not enough values to unpack"))
+    return *items[:star], iteration.list_of(fn, items[star:end], targets[star]), *items[end:]
 
 
 def _write_item(fn: Function, holder: Any, key: Any, value: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from jlayer_py.compiler import effects
 from jlayer_py.compiler.emit import loops, memory
-from jlayer_py.compiler.emit.function import Abandon, Function
+from jlayer_py.compiler.emit.function import Abandon, Access, Function
 from jlayer_py.compiler.emit.interchange import interchange
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import (
@@ -16,6 +16,7 @@ from jlayer_py.compiler.emit.values import (
     NONE,
     ZERO,
     Cells,
+    Compound,
     Home,
     Num,
     Unsupported,
@@ -23,7 +24,7 @@ from jlayer_py.compiler.emit.values import (
     map_leaves,
 )
 from jlayer_py.compiler.kernel import Kernel
-from jlayer_py.compiler.lower import arrays, calls, draws, indexing, layers, stores, units
+from jlayer_py.compiler.lower import arrays, calls, draws, export, indexing, layers, stores, units
 from jlayer_py.compiler.lower.links import Links
 from jlayer_py.compiler.lower.objects import (
     SELF,
@@ -57,11 +58,13 @@ class Result:
     record: Record | None = None
     row: tuple[Num, ...] = ()
     links: Links | None = None
+    #: Whether each unit sends its vector to the host instead.
+    one_by_one: bool = False
 
 
 class Sweep:
-    def __init__(self, layer: LayerRef) -> None:
-        self.layer = layer
+    def __init__(self, layer: LayerRef, arguments: tuple[Any, ...]) -> None:
+        self.layer, self.arguments = layer, arguments
         self.in_order = layer.order is None and layer.rng is None
         self.result: Result | None = None
         self.units: Any = None
@@ -85,7 +88,7 @@ class Sweep:
 
 def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> Kernel:
     """Write the kernel that runs `method` on `layer`, with a value for each parameter after `self`."""
-    sweep = fn.sweep = Sweep(layer)
+    sweep = fn.sweep = Sweep(layer, tuple(values))
     count = fn.let("count", arrays.total_size(layer.shape))
     turns = layer.rng and draws.permutation(fn, layer.rng, count)
     before = fn.place()
@@ -192,10 +195,16 @@ def _prepare(fn: Function, sweep: Sweep, kernel: Kernel, count: Num, low: Num, h
         _claim(fn, count, low, high)
 
 
+def snapshot(fn: Function, value: Any) -> Any:
+    """What a method returns, in the form that its other `return`s can share."""
+    if isinstance(value, RecordAt):
+        return units.record_value(fn, value, value.field.element)
+    return arrays.computed(fn, value) if isinstance(value, Array) else value
+
+
 def _keep(fn: Function, sweep: Sweep, value: Any, unit: Unit, position: Num) -> None:
     """Store what one unit returned."""
-    if isinstance(value, RecordAt):
-        value = units.record_value(fn, value, value.field.element)
+    value = snapshot(fn, value)
     if isinstance(value, RecordValue):
         parts, result = value.members, Result(tuple(n.kind for _, n in value.record.members), value.record)
     elif isinstance(value, Num):
@@ -204,9 +213,8 @@ def _keep(fn: Function, sweep: Sweep, value: Any, unit: Unit, position: Num) -> 
         array = arrays.as_array(fn, value)
         links = sweep.lengths.get(array.shape[0].code) if len(array.shape) == 1 else None
         if not links and any(size.known is None and size.origin is None for size in array.shape):
-            raise Unsupported(
-                "the method returns a vector whose length is neither fixed nor that of its links"
-            )
+            _hand_over(fn, sweep, array, position)
+            return
         parts, result = (
             (array,),
             Result((arrays.sample(array).kind,), None, () if links else array.shape, links),
@@ -214,8 +222,10 @@ def _keep(fn: Function, sweep: Sweep, value: Any, unit: Unit, position: Num) -> 
     else:
         raise Unsupported("the method must return None, or on every path a number, a vector or a record")
     if fn.quick:
-        if sweep.result is None or any(
-            new is not old and old is not float for new, old in zip(result.kinds, sweep.result.kinds)
+        if (
+            sweep.result is None
+            or sweep.result.one_by_one
+            or any(new is not old and old is not float for new, old in zip(result.kinds, sweep.result.kinds))
         ):
             raise Abandon
         result = sweep.result
@@ -233,6 +243,17 @@ def _keep(fn: Function, sweep: Sweep, value: Any, unit: Unit, position: Num) -> 
             else plain("*", position, arrays.size_of(result.row))
         )
         arrays.assign(fn, Stored(cells, start, part.shape, label="the result", owner=SELF), part)
+
+
+def _hand_over(fn: Function, sweep: Sweep, array: Array, position: Num) -> None:
+    """Give Python a vector whose length was not known before the call."""
+    if fn.in_program:
+        raise Unsupported("the method returns a vector whose length is neither fixed nor that of its links")
+    if fn.quick:
+        raise Abandon
+    sweep.result = Result((arrays.sample(array).kind,), one_by_one=True)
+    fn.record(fn.accesses, Access(Home("vectors", "the list of results"), True, None, fn.line))
+    fn.stop_if(f"{export.sending(fn, (position, array))} < 0")
 
 
 def _pointer(fn: Function, like: Cells) -> str:
@@ -293,8 +314,8 @@ def call_from_program(fn: Function, method: Method, layer: LayerRef, values: lis
 
 def _is_local(value: Any) -> bool:
     """Whether `value` is tied to the variables of the kernel that made it."""
-    if isinstance(value, tuple | RecordValue):
-        return any(map(_is_local, value if isinstance(value, tuple) else value.members))
+    if isinstance(value, tuple | Compound):
+        return any(map(_is_local, value if isinstance(value, tuple) else vars(value).values()))
     return isinstance(value, View | Series | Closure | Comprehension)
 
 

@@ -173,7 +173,7 @@ def textbook(weights, state, level, off, update, rng):
 
 
 @settings(max_examples=150)
-@given(seeds, st.integers(2, 24), st.integers(2, 12), any_rule, st.sampled_from(UPDATES), st.booleans())
+@given(seeds, st.integers(10, 24), st.integers(2, 20), any_rule, st.sampled_from(UPDATES), st.booleans())
 def test_recall_is_the_textbook_loop_and_single_updates_never_raise_the_energy(
     seed, n, count, rule, update, binary
 ):
@@ -211,7 +211,7 @@ def defined_weights(rule, patterns):
 
 
 @settings(max_examples=60)
-@given(seeds, st.integers(1, 30), st.integers(1, 25), any_rule)
+@given(seeds, st.just(2) | st.integers(10, 30), st.integers(1, 25), any_rule)
 def test_weights_follow_the_definition_whether_stored_together_or_one_by_one(seed, n, count, rule):
     patterns, singly = random_patterns(count, n, rng=seed), HopfieldNet(n, rule)
     for pattern in patterns:

@@ -8,8 +8,21 @@ from jlayer_py.compiler.emit import flow
 from jlayer_py.compiler.emit.code import bare
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import (
-    OVERFLOW, arithmetic, as_float, as_int, both, compare, either, greatest, least, negation, promoted, truth, unary,
-)  # fmt: skip
+    EXACT,
+    OVERFLOW,
+    arithmetic,
+    as_float,
+    as_int,
+    both,
+    compare,
+    either,
+    greatest,
+    least,
+    negation,
+    promoted,
+    truth,
+    unary,
+)
 from jlayer_py.compiler.emit.values import FALSE, MAX, MIN, ONE, ZERO, Num, const, unknown
 from jlayer_py.compiler.vocabulary import BINARY_C, UNARY_C, WAVE_LIMIT
 
@@ -20,7 +33,7 @@ RANGE = OverflowError("math range error")
 
 @dataclass(frozen=True)
 class Real:
-    """A function of floats: its range, and what `math` raises for an infinite result from finite arguments."""
+    """A function of floats: its range, and what `math` raises if finite arguments give an infinity."""
 
     name: str
     lo: float = -INF
@@ -42,6 +55,8 @@ REALS = {
     "cosh": Real("cosh", 1.0, infinite=RANGE),
     "sinh": Real("sinh", infinite=RANGE),
     "hypot": Real("hypot", 0.0),
+    "gamma": Real("tgamma", infinite=RANGE, partial=True),
+    "lgamma": Real("lgamma", infinite=RANGE),
     **{
         name: Real(name)
         for name in ("atan", "asinh", "erf", "erfc", "cbrt", "atan2", "copysign", "nextafter")
@@ -101,6 +116,9 @@ def apply(fn: Function, name: str, *args: Num, numpy: bool = False) -> Num:
         return call(fn, real, *args).but(numpy=True)
     if name == "sqrt":
         fn.check(compare(fn, "<", args[0], const(0.0)), DOMAIN)
+    elif name in ("gamma", "lgamma"):
+        whole = both(is_finite(fn, args[0]), compare(fn, "==", rounded("floor", args[0]), args[0]))
+        fn.check(both(whole, compare(fn, "<=", args[0], const(0.0))), DOMAIN)
     elif name in ("sin", "cos"):
         if not (fn.quick and fn.quick.defers):
             fn.check(is_inf(fn, args[0]), DOMAIN)
@@ -163,7 +181,8 @@ def to_int(fn: Function, name: str, value: Num) -> Num:
     fn.check(f"(not (({whole} >= {float(MIN)}) & ({whole} < {-float(MIN)})))", error, whole)
     if fn.quick and fn.quick.defers:
         return unknown(f"to_int({whole})", int)
-    return Num(f"to_int({whole})", int, int(max(whole.lo, MIN)), int(min(whole.hi, MAX)))
+    lo, hi = (int(min(max(limit, MIN), MAX)) for limit in (whole.lo, whole.hi))
+    return Num(f"to_int({whole})", int, lo, hi)
 
 
 def extreme(fn: Function, op: str, a: Num, b: Num) -> Num:
@@ -182,6 +201,39 @@ def extreme(fn: Function, op: str, a: Num, b: Num) -> Num:
         if op == "<"
         else result.but(lo=max(result.lo, float(a.lo)))
     )
+
+
+def divide(fn: Function, a: Num, b: Num) -> Num:
+    """`a / b`. Python rounds the quotient of two integers once, even if they are too large for floats."""
+    if a.numpy or b.numpy or float in (a.kind, b.kind) or None not in (a.known, b.known):
+        return arithmetic(fn, "/", a, b)
+    a, b = (fn.let("whole", fn.within_64_bits(as_int(side))) for side in (a, b))
+    quotient = arithmetic(fn, "/", a, b)
+    limits = (("<", const(-EXACT)), (">", const(EXACT)))
+    large = either(*(compare(fn, op, side, limit) for side in (a, b) for op, limit in limits))
+    if large.known is False or (fn.quick and fn.quick.handles(fn, large.code, True)):
+        return quotient
+    fn.note("check")
+    return flow.branch(fn, large, lambda: _long_division(fn, a, b, quotient), lambda: quotient)
+
+
+def _long_division(fn: Function, a: Num, b: Num, estimate: Num) -> Num:
+    """Find 56 bits of the quotient, the last of them set if anything is left over, and round those."""
+    digits, rest, divisor, scale, fits = map(fn.name, ("digits", "rest", "divisor", "scale", "fits"))
+    # These are read as unsigned, so the least integer has a magnitude too.
+    for name, side in ((rest, a), (divisor, b)):
+        fn.assign(name, f"select({side} < 0, sub_wrapping(0, {side}), add_wrapping(0, {side}))")
+    fn.assign(digits, f"quotient({rest}, {divisor})")
+    fn.assign(rest, f"remainder({rest}, {divisor})")
+    fn.assign(scale, "1.0")
+    with fn.suite(f"while {rest} != 0 and not outside({digits}, {2**55})"):
+        fn.assign(rest, f"add_wrapping({rest}, {rest})")
+        fn.assign(fits, f"from_bool(outside({rest}, {divisor}))")
+        fn.assign(rest, f"sub_wrapping({rest}, {fits} * {divisor})")
+        fn.assign(digits, f"2 * {digits} + {fits}")
+        fn.assign(scale, f"0.5 * {scale}")
+    size = f"to_float({digits} | from_bool({rest} != 0)) * {scale}"
+    return estimate.but(code=f"copysign({size}, {estimate})")
 
 
 def power(fn: Function, a: Num, b: Num) -> Num:

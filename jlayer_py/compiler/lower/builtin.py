@@ -111,6 +111,10 @@ def _isclose(fn: Function, a: Any, b: Any, *, rel_tol: Any = const(1e-9), abs_to
     )
 
 
+def _of_integers(function: Any, fn: Function, /, *args: Any) -> Any:
+    return calls.in_prelude(fn, function, *(iteration.integer(fn, arg).but(numpy=False) for arg in args))
+
+
 def new_record(record: Record, fn: Function, *args: Any, **keywords: Any) -> RecordValue:
     members = dataclasses.fields(record.cls)
     values = {
@@ -166,9 +170,11 @@ def table() -> dict[Any, Any]:
         math.isinf: lambda fn, x, /: maths.is_inf(fn, _python(fn, x)),
         math.isfinite: lambda fn, x, /: maths.is_finite(fn, _python(fn, x)),
         math.isclose: _isclose,
-        math.gcd: lambda fn, a, b, /: calls.in_prelude(
-            fn, prelude.gcd, iteration.integer(fn, a), iteration.integer(fn, b)
-        ),
+        math.modf: lambda fn, x, /: calls.in_prelude(fn, prelude.modf, as_float(_python(fn, x))),
+        **{
+            getattr(math, name): functools.partial(_of_integers, getattr(prelude, name))
+            for name in ("gcd", "lcm", "isqrt", "factorial", "comb", "perm")
+        },
         math.degrees: lambda fn, x, /: arithmetic(fn, "*", _python(fn, x), const(180 / math.pi)),
         math.radians: lambda fn, x, /: arithmetic(fn, "*", _python(fn, x), const(math.pi / 180)),
     }

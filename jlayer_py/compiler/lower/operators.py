@@ -31,6 +31,8 @@ _SPECIAL = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "@": "matmul"}
 
 
 def on_numbers(fn: Function, op: str, a: Num, b: Num) -> Num:
+    if op == "/":
+        return maths.divide(fn, a, b)
     return maths.power(fn, a, b) if op == "**" else scalars.arithmetic(fn, op, a, b)
 
 

@@ -210,3 +210,43 @@ def gcd(a: Any, b: Any) -> Any:
     while b:
         a, b = b, a % b
     return abs(a)
+
+
+def lcm(a: Any, b: Any) -> Any:
+    return abs(a // gcd(a, b) * b) if a and b else 0
+
+
+def perm(n: Any, k: Any) -> Any:
+    if n < 0 or k < 0:
+        raise ValueError("the arguments must not be negative")
+    ways = 1 if k <= n else 0
+    for taken in range(k * ways):
+        ways *= n - taken
+    return ways
+
+
+def factorial(n: Any) -> Any:
+    return perm(n, n)
+
+
+def comb(n: Any, k: Any) -> Any:
+    if n < 0 or k < 0:
+        raise ValueError("the arguments must not be negative")
+    ways = 1 if k <= n else 0
+    for taken in range(min(k, n - k)):
+        # Dividing first keeps each step within the size of the result.
+        common = gcd(ways, taken + 1)
+        ways = ways // common * ((n - taken) // ((taken + 1) // common))
+    return ways
+
+
+def isqrt(n: Any) -> Any:
+    if n < 0:
+        raise ValueError("isqrt() argument must be nonnegative")
+    root = int(math.sqrt(n))
+    # A large n may have been rounded up to the next square.
+    return root - 1 if root and root > n // root else root
+
+
+def modf(x: Any) -> Any:
+    return math.copysign(0.0, x) if math.isinf(x) else math.fmod(x, 1.0), float(np.trunc(x))

@@ -1,0 +1,110 @@
+"""Running a case with the library."""
+
+import contextlib
+import copy
+import functools
+import itertools
+import linecache
+import math
+import re
+import warnings
+
+import numpy as np
+import scipy.sparse
+
+import jlayer_py
+from tests.generated import inputs
+from tests.generated.case import SOURCES
+from tests.generated.plain import Outcome
+
+_IMPORTS = """import math; import numpy as np; from dataclasses import dataclass; from enum import IntEnum
+from typing import ClassVar; from jlayer_py import *
+"""
+_numbers = itertools.count()
+
+
+def _relation(name, shape, source):
+    if name in inputs.GRIDS:
+        diagonal, radius, wrap = inputs.GRIDS[name]
+        return jlayer_py.neighbors(diagonal=diagonal, radius=radius, wrap=wrap)
+    if name in ("others", "full", "same", "predicate"):
+        return inputs.predicate if name == "predicate" else getattr(jlayer_py, name)
+    rows = inputs.related(name, shape, source)
+    columns, starts = list(itertools.chain(*rows)), np.cumsum([0, *map(len, rows)])
+    return scipy.sparse.csr_array((np.ones(len(columns)), columns, starts), (len(rows), math.prod(source)))
+
+
+class Network:
+    """The layers of one case."""
+
+    def __init__(self, case):
+        self.case, self.module, self.fallback = case, {"__name__": __name__}, None
+        self.file = f"<generated {next(_numbers)}>"
+        linecache.cache[self.file] = (len(case.text), None, case.text.splitlines(True), self.file)
+        exec(_IMPORTS, self.module)
+        exec(compile(case.text, self.file, "exec"), self.module)
+        make, fields = jlayer_py.Layer[self.module["Unit"]], case.fields
+        layer = make(case.shape)
+        source = make(case.source) if case.source else layer
+        self.layers = {"layer": layer, "source": source}
+        self.links = [name for name in (*SOURCES, "out") if name in fields]
+        for name in self.links:
+            relation = _relation(case.relation, layer.shape, source.shape)
+            if name != "out":
+                getattr(layer, name).connect(
+                    getattr(source, SOURCES[name]) if SOURCES[name] else source, relation
+                )
+                continue
+            layer.out.associate(source.inp, relation)
+            if case.source:
+                source.out.associate(layer.inp, _relation(case.relation, source.shape, layer.shape))
+        key = inputs.selection_key(case)
+        self.selection = layer if key is None else layer[key]
+
+    def _field(self, key):
+        return functools.reduce(getattr, key[1].split("."), self.layers[key[0]])
+
+    def run(self, state, outside, interpreted):
+        """Make the case's call on these values, and return its outcome."""
+        case, outside, outcome, target = self.case, copy.deepcopy(outside), Outcome(), self.selection
+        for key, values in state.items():
+            field = self._field(key)
+            field[...] = np.reshape(values, field.shape)
+        self.module.update({name: outside[name] for name in ("LIMIT", "GAIN", "LEVELS")})
+        if "eta" in case.fields:
+            self.module["Unit"].eta = outside["eta"]
+        if case.order == "shuffled":
+            target = jlayer_py.shuffled(target, np.random.default_rng(1))
+        elif case.order == "synchronous":
+            target = jlayer_py.synchronous(target)
+        args = [outside[name] for name in case.parameters]
+        self.call = (self.module["run"], target, *args) if case.script else (target.step, *args)
+        engine = jlayer_py.interpreted() if interpreted else contextlib.nullcontext()
+        jlayer_py.set_num_threads(case.threads)
+        with engine, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", jlayer_py.InterpretedWarning)
+            try:
+                outcome.result = self.call[0](*self.call[1:])
+                outcome.draw = outside["rng"].random()
+            except Exception as error:
+                outcome.error = error
+                message = " ".join([str(error), *getattr(error, "__notes__", [])])
+                if place := re.search(r"\(unit \(([\d, ]+)\)", message):
+                    outcome.unit = tuple(map(int, re.findall(r"\d+", place[1])))
+            finally:
+                jlayer_py.set_num_threads(None)
+        for warning in caught:
+            if warning.category is jlayer_py.InterpretedWarning:
+                self.fallback = str(warning.message).partition("interpreted: ")[2].partition(" (<")[0]
+        outcome.state = {key: np.ravel(self._field(key)).tolist() for key in state}
+        outcome.state["argument", "tally"] = outside["tally"].tolist()
+        return outcome
+
+    def layout(self):
+        if self.links:
+            return re.search(r"stored as (\w+)", repr(getattr(self.layers["layer"], self.links[0])))[1]
+        return "none"
+
+    def claims_any_order(self):
+        """Whether the library would run the latest call on threads."""
+        return "\nthreads: yes" in jlayer_py.explain(*self.call)

@@ -1,0 +1,42 @@
+"""A seeded slice of the campaign that `./run -m tests.generated` runs at length."""
+
+import collections
+import itertools
+import signal
+
+from tests.generated.case import Case
+from tests.generated.check import Fault, check
+from tests.generated.shrink import shrink
+from tests.generated.strategies import stream
+from tests.generated.worker import Worker
+
+
+def test_both_engines_agree_with_the_plain_loop():
+    totals = collections.Counter()
+    for case in itertools.islice(stream(0), 20):
+        try:
+            totals += check(case)
+        except Fault as fault:
+            fault.add_note(f"{case.text}\n{case!r}")
+            raise
+    assert totals["calls that ran to the end"] > 2 * totals["calls that raised"] > 0
+    assert totals["calls that the promises leave open"] < 10
+    assert totals["order proofs"]
+    assert totals["fallbacks"] <= 1, totals
+
+
+def test_a_failing_case_is_cut_down_to_its_cause():
+    case = Case("t = self.b + 2\nif t > 0:\n    self.a = abs(t * (self.a // 3))\nreturn t", shape=(300,))
+    smallest = shrink(case, lambda smaller: "self.a // 3" in smaller.body and "self.a =" in smaller.body, 60)
+    assert smallest == Case("self.a = self.a // 3")
+
+
+class _Fatal:
+    def __reduce__(self):
+        return signal.raise_signal, (signal.SIGTERM,)
+
+
+def test_a_campaign_outlives_a_crash():
+    worker = Worker()
+    assert worker.check(_Fatal()) == ("crash", f"the process ended with status {-signal.SIGTERM}")
+    assert worker.process is None

@@ -1,0 +1,64 @@
+"""The check can fail: a fault planted in each part of the compiler is found by generated methods."""
+
+import ast
+import itertools
+import re
+
+import pytest
+
+from jlayer_py.compiler import effects, threads
+from jlayer_py.compiler.emit import quick, scalars
+from jlayer_py.compiler.lower import operators
+from tests.generated.case import Case
+from tests.generated.check import Fault, check
+from tests.generated.strategies import stream
+
+
+def first_fault(pattern, features=()):
+    """The first fault among the short generated methods that use what `pattern` matches."""
+    for case in itertools.islice(stream(0, features), 300):
+        if len(case.body) < 400 and re.search(pattern, case.text):
+            try:
+                check(case)
+            except Fault as fault:
+                return fault.kind
+    pytest.fail("the planted fault was not found")
+
+
+def test_a_wrong_operator_in_the_lowering_is_found(monkeypatch):
+    monkeypatch.setitem(operators.SYMBOLS, ast.FloorDiv, "%")
+    assert first_fault(r"self\.\w = .* // ").startswith("compiled")
+
+
+def test_a_range_that_forgets_negative_numbers_is_found(monkeypatch):
+    bounds = scalars._bounds
+
+    def never_negative(op, a, b):
+        return tuple(max(bound, type(bound)(0)) for bound in bounds(op, a, b))
+
+    monkeypatch.setattr(scalars, "_bounds", never_negative)
+    assert first_fault(r"-= .*self|abs\(\(.* - |- [\w.]+\) (%|//)").startswith("compiled")
+
+
+def test_a_range_that_hides_an_overflow_is_found(monkeypatch):
+    monkeypatch.setattr(scalars, "_exact", lambda fn, op, a, b: scalars.plain(op, a, b))
+    assert first_fault(r"(?s)a: int.*b: int.*\n {8}t [*+]= [^\n]*self\.[ab]").startswith("compiled")
+
+
+def test_an_order_proof_that_ignores_reads_is_found(monkeypatch):
+    conflict = effects.conflict
+
+    def writes_only(accesses, distinct):
+        return conflict([access for access in accesses if access.write], distinct)
+
+    monkeypatch.setattr(effects, "conflict", writes_only)
+    # On one thread no race can show, so this is found without luck.
+    monkeypatch.setattr(threads, "cores", lambda: 1)
+    assert re.match("order proof|compiled", first_fault(r"self\.a = .*self\.near", ["near", "ilinks"]))
+
+
+def test_a_quick_loop_that_is_not_undone_is_found(monkeypatch):
+    monkeypatch.setattr(quick.Quick, "will_write", lambda *_: None)
+    case = Case("self.b += 1\nself.c = self.a * 3", types={"b": "Int32"}, shape=(1100,))
+    with pytest.raises(Fault, match="compiled"):
+        check(case)

@@ -1,0 +1,35 @@
+"""The smallest case of each fault that generated methods have found."""
+
+import pytest
+
+from tests.generated.case import Case
+from tests.generated.check import check
+
+CASES = {
+    "the quotient of large integers is rounded once": Case(
+        "return (self.a / (self.b or 3), (self.a | 9007199254740993) / (self.c or -7))", shape=(1100,)
+    ),
+    "an infinite constant does not convert to an integer": Case(
+        "if self.a == 3:\n    return int(math.inf)\nif self.a < -7:\n    return round(-math.inf)\nreturn 0"
+    ),
+    "the integer functions of math compile": Case(
+        "n, k = self.a % 66, self.b % 40\n"
+        "return math.comb(n, k), math.perm(n, k % 10), math.factorial(n % 21), math.lcm(n - 9, k - 9)",
+        shape=(1100,),
+    ),
+    "an integer square root is exact beside a large square": Case(
+        "root = 3037000499 - self.a % 999\n"
+        "return math.isqrt(root * root - 1), math.isqrt(root * root), math.isqrt(self.b % 2**62)",
+        shape=(300,),
+    ),
+    "gamma and modf compile": Case(
+        "self.last_z = math.modf(self.y)[self.a % 2]\nself.rough = math.gamma(self.x)", shape=(37,)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_both_engines_agree_with_the_plain_loop(name):
+    totals = check(CASES[name])
+    assert not totals["fallbacks"], totals
+    assert totals["calls that ran to the end"] + totals["calls that raised"] >= 3

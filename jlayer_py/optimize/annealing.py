@@ -60,7 +60,9 @@ def _run(spins: Any, temperatures: Any, starts: Any, noise: Any, rng: np.random.
             if energy < least:
                 best[:] = spins.sign
                 least = energy
-            if stop[0] or (not cooling and energy >= before):
+            if stop[0]:
+                return best
+            if not cooling and energy >= before:
                 break
             before = np.inf if cooling else energy
     return best

@@ -38,10 +38,10 @@ def max_cut(
     method
         "anneal" for simulated annealing, or "ode" for the graded Hopfield network, which is far slower.
     sweeps
-        The length of a run. Annealing visits each node once in a sweep, and takes 20 to 1,000 by default,
+        The length of a run. Annealing visits each node once in a sweep, and takes 10 to 1,000 by default,
         by the size of the graph. For "ode" it counts time constants, 30 by default.
     restarts
-        The number of runs, of which the best is returned. By default 8 to 1,000, more for a smaller graph.
+        The number of runs, of which the best is returned. By default 8, or thousands if they are short.
         For "ode" it is 32, or 1 with a `start`.
     start
         Where each run begins, in place of a random cut: a pair of sides, one side as a set, or a value for

@@ -74,7 +74,7 @@ def _of_matrix(Q: Any) -> Entries:
 
     expected = "Q must be a square matrix or a dict {(u, v): coefficient}"
     try:
-        matrix = Q if issparse(Q) else np.asarray(Q)
+        matrix: Any = Q if issparse(Q) else np.asarray(Q)
     except ValueError:
         raise ValueError(f"{expected}, got rows of different lengths") from None
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:

@@ -37,7 +37,7 @@ class Search:
         # Many short runs suit a small problem, and a few long ones a large problem.
         sweeps = min(max(size * size // 16, 10), 1000) if self.sweeps is None else self.sweeps
         visits = max(size, 1) * (sweeps + 5)
-        restarts = self.restarts or min(max(_TASK // visits, 8), 2 ** min(size + 2, 20))
+        restarts = self.restarts or min(max(2 * (_TASK // visits), 8), 2 ** min(size + 2, 20))
         # Each task builds its own layer, which it must earn back.
         batch = max(_TASK, 4 * problem.couplings.nnz) // visits or 1
         tasks = [min(batch, restarts - done) for done in range(0, restarts, batch)]
@@ -66,8 +66,9 @@ class Search:
     def _best(
         self, couplings: Any, work: Callable[..., np.ndarray], tasks: list[int], executor: Executor | None
     ) -> np.ndarray:
+        tasks = tasks if couplings.nnz else []
         found = run_tasks(
-            work, tasks if couplings.nnz else [], rng=self.rng, executor=executor, title="Restarts"
+            work, tasks, rng=self.rng, executor=executor, title="Restarts", progress=len(tasks) > 1
         )
         return min(found, key=partial(energy, couplings), default=np.ones(couplings.shape[0]))
 

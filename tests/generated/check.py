@@ -127,7 +127,7 @@ def check(case):
             try:
                 _trial(loop, network, trial, totals)
             except Undecided:
-                totals["calls that the promises leave open"] += 1
+                totals["calls left undecided"] += 1
     totals["calls on several threads"] += sum(call.args[1] > 1 for call in share.call_args_list)
     totals[f"links: {network.layout()}"] += 1
     if network.fallback:

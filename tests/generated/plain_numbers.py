@@ -7,9 +7,11 @@ import types
 
 import numpy as np
 
+_MOST_STEPS = 600_000
+
 
 class Undecided(BaseException):
-    """The promises allow any outcome here, or the numbers have grown too large to work with."""
+    """The promises allow any outcome here, or the numbers or the work have grown too large."""
 
 
 class Watch:
@@ -22,8 +24,15 @@ class Watch:
         self.wide = set()
         #: The largest sum of magnitudes that an engine was free to regroup.
         self.scale = 0.0
+        self.steps = 0
+
+    def spend(self, steps):
+        self.steps += steps
+        if self.steps > _MOST_STEPS:
+            raise Undecided
 
     def seen(self, value):
+        self.spend(1)
         if type(value) is int and not -(2**63) <= value < 2**63:
             self.wide.add(self.unit)
             if value.bit_length() > 900:
@@ -91,6 +100,7 @@ class Vector:
         return len(self.values)
 
     def __iter__(self):
+        self.watch.spend(len(self))
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, key):
@@ -112,6 +122,7 @@ for _method, _name in _OPERATORS.items():
 def call(watch, name, *args):
     """NumPy's function `name`, on numbers and vectors."""
     lengths = {len(arg) for arg in args if isinstance(arg, Vector)}
+    watch.spend(10 + sum(lengths) // 4)
     if any(type(arg) is int and not -(2**63) <= arg < 2**63 for arg in args):
         raise Undecided
     if name in ("sum", "dot"):

@@ -20,7 +20,7 @@ def test_both_engines_agree_with_the_plain_loop():
             fault.add_note(f"{case.text}\n{case!r}")
             raise
     assert totals["calls that ran to the end"] > 2 * totals["calls that raised"] > 0
-    assert totals["calls that the promises leave open"] < 10
+    assert totals["calls left undecided"] < 10
     assert totals["order proofs"]
     assert totals["fallbacks"] <= 1, totals
 

@@ -11,7 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.harness import measure, verify
+from benchmarks.harness import FOLDERS, measure, verify
 from jlayer_py import InterpretedWarning
 
 
@@ -77,7 +77,9 @@ def main():
     parser.add_argument("--list", action="store_true", help="name the groups and rows, and run nothing")
     parser.add_argument("--check", action="store_true", help="check that the contenders agree; time nothing")
     parser.add_argument("--seconds", type=float, default=1.0, help="time to spend on a row (default 1)")
+    parser.add_argument("--gset", type=Path, metavar="FOLDER", help="the Gset graphs, for the Max-Cut rows")
     options = parser.parse_args()
+    FOLDERS["gset"] = options.gset
     warnings.simplefilter("error", InterpretedWarning)
 
     selected = {name: rows for name, rows in select(options.words).items() if rows[1]}

@@ -28,6 +28,8 @@ ROOT = Path(__file__).parent.parent
 ROUNDS = 4
 #: A row that has taken this many seconds starts no further round after its second.
 PATIENCE = 5.0
+#: Folders of data that the command line names, such as "gset".
+FOLDERS: dict[str, Path | None] = {}
 
 
 @dataclass(frozen=True)

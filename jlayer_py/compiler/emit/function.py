@@ -88,6 +88,8 @@ class Function:
         self.definitions: dict[str, str] = {}
         #: Variables that hold a field of the unit being run, each with its code and homes.
         self.own_loads: dict[str, tuple[str, frozenset[Home]]] = {}
+        #: New arrays that a loop is filling, whose old contents need no undoing.
+        self.being_filled: list[Cells] = []
         self.reductions: list[Any] = []
         self.sites: list[Site] = []
         self.accesses: list[Access] = []

@@ -50,7 +50,7 @@ def load(fn: Function, cells: Cells, index: Num, owner: str | None = None) -> Nu
 def store(fn: Function, cells: Cells, index: Num, value: Num, label: str, owner: str | None = None) -> None:
     value = fitted(fn, value, cells.number, label)
     _access(fn, cells, True, owner)
-    if fn.quick:
+    if fn.quick and cells not in fn.being_filled:
         fn.quick.will_write(fn, cells, index)
     fn.emit(f"{cells}[{bare(index.code)}] = {bare(value.code)}")
 

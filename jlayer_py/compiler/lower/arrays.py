@@ -147,7 +147,7 @@ def materialized(fn: Function, array: Array, hint: str = "values", element: Numb
     listed = array.role == "list"
     kind = float if listed and array.label in fn.probes.floats else sample(array).kind
     result = allocate(fn, array.shape, element or Number(WIDE[kind]), hint, "list" if listed else "array")
-    _fill(fn, result, array)
+    _fill_new(fn, result, array)
     return dataclasses.replace(result, identity=array.label) if listed else result
 
 
@@ -175,6 +175,14 @@ def _fill(fn: Function, target: Array, source: Any) -> None:
     )
 
 
+def _fill_new(fn: Function, target: Stored, source: Array) -> None:
+    fn.being_filled.append(target.cells)
+    try:
+        _fill(fn, target, source)
+    finally:
+        fn.being_filled.pop()
+
+
 def assign(fn: Function, target: Array, value: Any) -> None:
     """`target[...] = value`."""
     value = as_array(fn, value)
@@ -194,7 +202,7 @@ def assign(fn: Function, target: Array, value: Any) -> None:
         atomic = fn.sweep is None and target.role == "live" and (element is None or element.dtype != float)
         if (overlaps or atomic) and getattr(value, "sample", ONE) is not None:
             copy = allocate(fn, value.shape, element or Number(WIDE[sample(value).kind]), "values")
-            _fill(fn, dataclasses.replace(copy, label=target.label), value)
+            _fill_new(fn, dataclasses.replace(copy, label=target.label), value)
             value = copy
     elif isinstance(value, Num):
         value = fn.let("value", value)

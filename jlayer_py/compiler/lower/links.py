@@ -80,9 +80,10 @@ class _EvenLinks(Links):
 
     def _length(self, fn: Function, unit: Unit) -> Num:
         degree = f"{self.layout}.max_degree"
-        if fn.probes.holds(f"{degree} <= {UNROLLED}"):
+        # Unrolling costs a compilation for each number of links, which a handful of units would not repay.
+        if fn.probes.holds(f"{degree} <= {UNROLLED} and {self.layout}.units > {2 * UNROLLED}"):
             return const(fn.probes.equal(degree))
-        return size_input(fn, f"{self.name}_count", degree, UNROLLED + 1)
+        return size_input(fn, f"{self.name}_count", degree, 1)
 
     def start(self, fn: Function, unit: Unit) -> Num:
         return self._named(

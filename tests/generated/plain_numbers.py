@@ -81,6 +81,7 @@ _OPERATORS = {
     "gt": "greater", "ge": "greater_equal", "eq": "equal", "ne": "not_equal", "neg": "negative", "abs": "abs",
 }  # fmt: skip
 _CAN_WRAP = {"add", "subtract", "multiply", "negative", "abs", "square", "cumsum"}
+_ON_WHOLE_NUMBERS = _CAN_WRAP | {"remainder", "floor_divide", "bitwise_and", "bitwise_xor", "less", "greater"}
 _REGROUPED = {"mean": 1, "var": 2, "std": 2, "norm": 2}
 
 
@@ -104,8 +105,8 @@ class Vector:
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, key):
-        item = self.array()[key]
-        return Vector(self.watch, item) if isinstance(key, slice) else item.item()
+        array = self.array()
+        return Vector(self.watch, array[key]) if isinstance(key, slice) else array.item(key)
 
     def __matmul__(self, other):
         return call(self.watch, "dot", self, other)
@@ -133,14 +134,22 @@ def call(watch, name, *args):
         return total
     arrays = [arg.array() if isinstance(arg, Vector) else arg for arg in args]
     function = getattr(np.linalg if name == "norm" else np, name)
+    kinds = {np.asarray(array).dtype.kind for array in arrays}
+    if "O" in kinds and (name not in _ON_WHOLE_NUMBERS or "f" in kinds):
+        raise Undecided
     result = function(*arrays)
     if name in _REGROUPED:
         sizes = np.abs(arrays[0].astype(float))
         watch.scale = max(watch.scale, (sizes[np.isfinite(sizes)] ** _REGROUPED[name]).sum())
-    if name in _CAN_WRAP and result.dtype.kind == "i":
-        if np.any(function(*(np.asarray(array).astype(object) for array in arrays)) != result):
+    if name in _CAN_WRAP and result.dtype.kind in "iO":
+        exact = function(*(np.asarray(array).astype(object) for array in arrays))
+        if np.any(exact != result):
             # Away from a unit's vectors this is NumPy's own arithmetic, which wraps.
-            raise OverflowError if lengths and watch.unit is not None else Undecided
+            if not lengths or watch.unit is None:
+                raise Undecided
+            result = exact
+    if result.dtype.kind == "O" and max((watch.seen(item).bit_length() for item in result), default=0) < 64:
+        result = result.astype(np.int64)
     return Vector(watch, result) if np.ndim(result) else result.item() if lengths else result
 
 

@@ -25,6 +25,13 @@ CASES = {
     "gamma and modf compile": Case(
         "self.last_z = math.modf(self.y)[self.a % 2]\nself.rough = math.gamma(self.x)", shape=(37,)
     ),
+    "fmod passes NaN on": Case(
+        "return 0.0 if math.isinf(self.y) else float(np.minimum(1, math.fmod(self.y, 1.0)))", shape=(300,)
+    ),
+    "fmod of any two numbers": Case("return float(np.fmod(self.x, self.y))", shape=(1100,)),
+    "a loop over a vector may start before a later element overflows": Case(
+        "for square in np.square(self.v):\n    self.x += 1", shape=(37,)
+    ),
 }
 
 

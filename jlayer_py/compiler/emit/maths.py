@@ -85,6 +85,10 @@ def is_inf(fn: Function, value: Num) -> Num:
 def call(fn: Function, real: Real, *args: Num) -> Num:
     """The function as C computes it: with infinities and NaN, and no errors."""
     name = real.name
+    if name == "fmod":
+        # LLVM takes a call of C's fmod never to give NaN once it has seen that the argument is not infinite.
+        fn.note("call")
+        return fn.let(name, unknown("copysign(fabs({0}) % fabs({1}), {0})".format(*args), float))
     if name in ("sin", "cos"):
         near = compare(fn, ">", absolute(fn, args[0]), const(WAVE_LIMIT))
         if near.known is False or (fn.quick and fn.quick.defers and fn.quick.handles(fn, near.code, True)):

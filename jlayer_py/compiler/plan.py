@@ -12,6 +12,7 @@ from jlayer_py.compiler.emit.probes import Probes
 from jlayer_py.compiler.emit.values import NONE, Unreachable, Unsupported
 from jlayer_py.compiler.kernel import FORMATS, Kernel
 from jlayer_py.compiler.lower import arrays, calls, export, outside, sweep
+from jlayer_py.compiler.lower.results import Result
 from jlayer_py.compiler.threads import get_num_threads
 from jlayer_py.compiler.vocabulary import FUEL
 from jlayer_py.storage.arithmetic import end_to_end
@@ -74,7 +75,7 @@ def _threads(kernel: Kernel) -> str:
     return f"yes, up to {get_num_threads()} on large work, since no unit reads what another writes"
 
 
-def _results(probes: Probes, result: sweep.Result | None) -> tuple[list[str], str]:
+def _results(probes: Probes, result: Result | None) -> tuple[list[str], str]:
     """The launcher's lines that make the result arrays of a call on the span `a0`, and their final form."""
     if result is None:
         return [], "None"

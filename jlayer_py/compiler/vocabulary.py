@@ -18,7 +18,7 @@ WAVE_LIMIT = 1e9
 UNARY_INSTRUCTIONS = ("sqrt", "fabs", "floor", "ceil", "trunc", "rint")
 UNARY_C = tuple("tan asin acos atan sinh cosh asinh acosh atanh log log2 log10 log1p expm1 exp2 cbrt".split())
 UNARY_C += ("erf", "erfc", "tgamma", "lgamma")
-BINARY_C = ("pow", "atan2", "hypot", "fmod", "nextafter")
+BINARY_C = ("pow", "atan2", "hypot", "nextafter")
 
 # Names that a generated variable must not take.
 RESERVED = frozenset(

@@ -71,6 +71,6 @@ def _returns_a_value(function: Any) -> bool:
     for before, step in itertools.pairwise(dis.get_instructions(function)):
         if step.opname == "RETURN_CONST" and step.argval is not None:
             return True
-        if step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None):
+        if step.opname == "RETURN_VALUE" and not ("CONST" in before.opname and before.argrepr == "None"):
             return True
     return False

@@ -358,11 +358,6 @@ def _checked_default(field: Field, default: Any) -> Any:
 
 def _constant_result(function: Callable[..., Any]) -> Any:
     """The constant that a body such as `return 0` or a lone docstring gives, else MISSING."""
-    steps = [
-        step
-        for step in dis.get_instructions(function)
-        if step.opname not in ("RESUME", "NOP", "RETURN_VALUE")
-    ]
-    if len(steps) == 1 and steps[0].opname in ("LOAD_CONST", "RETURN_CONST", "LOAD_SMALL_INT"):
-        return steps[0].argval
-    return MISSING
+    steps = [step.opname for step in dis.get_instructions(function)]
+    loads = [step for step in steps if step not in ("RESUME", "NOP", "RETURN_VALUE")]
+    return function(None) if len(loads) == 1 and ("CONST" in loads[0] or "INT" in loads[0]) else MISSING

@@ -9,7 +9,7 @@ from jlayer_py.compiler.emit import memory
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import MAX_LENGTH, NONE, ZERO, Num, Unsupported, const, stored
-from jlayer_py.compiler.lower import arrays, indexing, numpy_calls, outside, stores, sweep
+from jlayer_py.compiler.lower import arrays, indexing, layer_calls, numpy_calls, outside, stores
 from jlayer_py.compiler.lower.links import links_of
 from jlayer_py.compiler.lower.objects import (
     Array,
@@ -128,7 +128,7 @@ def _call(method: Method, fn: Function, layer: LayerRef, /, *args: Any, **keywor
         value = given[name] if name in given else outside.lift(fn, fn.probes.constant(missing), name)
         spread = method.per_unit.get(name)
         values.append(_spread(fn, value, layer, spread, name) if spread else arrays.settled(fn, value, name))
-    return sweep.call_from_program(fn, method, layer, values)
+    return layer_calls.call(fn, method, layer, values)
 
 
 def _spread(fn: Function, value: Any, layer: LayerRef, kind: PerUnit, name: str) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 
 from jlayer_py.compiler.emit import flow, maths, memory, scalars
 from jlayer_py.compiler.emit.function import Function
-from jlayer_py.compiler.emit.scalars import arithmetic, as_float, as_int, compare, plain, truth
+from jlayer_py.compiler.emit.scalars import arithmetic, as_float, compare, plain, truth
 from jlayer_py.compiler.emit.values import NONE, ONE, ZERO, Const, Num, Unsupported, const
 from jlayer_py.compiler.lower import arrays, calls, indexing, iteration, operators, prelude
 from jlayer_py.compiler.lower.objects import Array, Series, Stored, View
@@ -27,7 +27,7 @@ _REDUCTIONS = {
     np.sum: prelude.array_sum, np.prod: prelude.array_prod, np.mean: prelude.array_mean, np.var: prelude.array_var,
     np.std: prelude.array_std, np.min: prelude.array_min, np.amin: prelude.array_min, np.max: prelude.array_max,
     np.amax: prelude.array_max, np.any: prelude.array_any, np.all: prelude.array_all, np.argmin: prelude.argmin,
-    np.argmax: prelude.argmax, np.count_nonzero: prelude.count_nonzero, 
+    np.argmax: prelude.argmax, np.count_nonzero: prelude.count_nonzero,
 }  # fmt: skip
 
 
@@ -54,7 +54,9 @@ def _rounding(name: str, fn: Function, value: Num) -> Num:
     return maths.rounded(name, as_float(value)) if value.kind is float or name == "rint" else value
 
 
-def _clip(fn: Function, values: Any, a_min: Any = NONE, a_max: Any = NONE, *, min: Any = NONE, max: Any = NONE) -> Any:
+def _clip(
+    fn: Function, values: Any, a_min: Any = NONE, a_max: Any = NONE, *, min: Any = NONE, max: Any = NONE
+) -> Any:
     for op, bound in ((">", a_min), (">", min), ("<", a_max), ("<", max)):
         if bound != NONE:
             values = arrays.elementwise(fn, functools.partial(maths.numpy_extreme, fn, op), values, bound)

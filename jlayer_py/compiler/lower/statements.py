@@ -20,8 +20,8 @@ from jlayer_py.compiler.lower import (
     iteration,
     names,
     operators,
+    results,
     stores,
-    sweep,
 )
 from jlayer_py.compiler.lower.objects import Array, RecordAt, Stored
 
@@ -63,7 +63,7 @@ def _statement(fn: Function, node: ast.stmt) -> None:
             result = expressions.optional(fn, value)
             only = node is scope.node.body[-1] and not scope.returns.paths
             if fn.sweep and scope.caller is None and not only:
-                result = sweep.snapshot(fn, result)
+                result = results.snapshot(fn, result)
             scope.returns.jump(fn, result if only else arrays.settled(fn, result))
         case ast.Raise(error, None) if error:
             export.raise_error(fn, error)

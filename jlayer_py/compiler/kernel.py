@@ -32,7 +32,7 @@ class _Cancelled(Exception):
 class _Team:
     """The threads of one call. `limit` is the turn of the earliest unit that has failed."""
 
-    def __init__(self, count: int, chunk: int, snapshots: tuple[int, ...]) -> None:
+    def __init__(self, count: int, chunk: int, snapshots: list[int]) -> None:
         self.words = (ctypes.c_int64 * (2 + len(snapshots)))(0, chunk, *snapshots)
         self.count = self.limit = count
         self.errors: list[BaseException] = []
@@ -61,6 +61,8 @@ class Kernel:
         self.name, self.result = name, result
         #: Why the kernel keeps to one thread, if it does.
         self.conflict: str | None = None
+        #: Whether it reads across units, so that threads should take many at a time.
+        self.long_chunks = False
         self.layouts: list[str] = []
         self.limit = np.array([_FIRST_THRESHOLD])
         self.threshold, self.itself, self.entry = id(self.limit), id(self), 0
@@ -110,8 +112,8 @@ class Kernel:
         if request == RESERVE:
             return _reserve(notes, *_read(details - 16 * self.sweeps, (int, int)))
         if request == FORK:
-            count, work, snapshots = _read(details, (int,) * 3)
-            self._fork(frame, count, work, tuple(_read(details + 24, (int,) * snapshots)))
+            count, work, words = _read(details, (int,) * 3)
+            self._fork(frame, count, work, _read(details + 24, (int,) * words))
             return FUEL
         site = self.sites[request]
         made = site.build(*_read(details, site.kinds))
@@ -122,9 +124,12 @@ class Kernel:
         store = unit >= 0 and ctypes.cast(_read(frame + 8, (int,))[0], ctypes.py_object).value
         raise locate(made, f"unit {store.position(unit)}" if store else "", site.line)
 
-    def _fork(self, frame: int, count: int, work: int, snapshots: tuple[int, ...]) -> None:
-        size = min(threads.get_num_threads(), count) or 1
-        team = _Team(count, -(-count // (size * _CHUNKS_PER_THREAD if size > 1 else 1)) or 1, snapshots)
+    def _fork(self, frame: int, count: int, work: int, copies: list[int]) -> None:
+        """Run the loop on threads, after taking each snapshot (target, source, length) of `copies`."""
+        size, snapshots = min(threads.get_num_threads(), count) or 1, copies[::3]
+        threads.copy_memory(list(zip(snapshots, copies[1::3], copies[2::3])), size)
+        chunks = size * (2 if self.long_chunks else _CHUNKS_PER_THREAD) if size > 1 else 1
+        team = _Team(count, -(-count // chunks) or 1, snapshots)
 
         def run() -> None:
             notes: list[Any] = [team]

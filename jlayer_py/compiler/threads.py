@@ -1,9 +1,12 @@
 """Running a kernel on several threads."""
 
 import concurrent.futures
+import ctypes
 import operator
 import os
 from collections.abc import Callable
+
+_PIECE = 1 << 21
 
 _cap: int | None = None
 _pool: concurrent.futures.ThreadPoolExecutor | None = None
@@ -35,6 +38,25 @@ def _forget_pool() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_pool)
+
+
+def copy_memory(copies: list[tuple[int, int, int]], threads: int) -> None:
+    """Copy each (target, source, length), sharing the work if there is enough."""
+    pieces = [
+        (target + at, source + at, min(_PIECE, length - at))
+        for target, source, length in copies
+        for at in range(0, length, _PIECE)
+    ]
+    remaining = iter(pieces)
+
+    def work() -> None:
+        for piece in remaining:
+            ctypes.memmove(*piece)
+
+    if sum(length for _, _, length in copies) >= 2 * _PIECE and threads > 1:
+        share(work, threads, pieces.clear)
+    else:
+        work()
 
 
 def share(work: Callable[[], None], threads: int, stop: Callable[[], None]) -> None:

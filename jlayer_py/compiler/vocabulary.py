@@ -22,8 +22,9 @@ BINARY_C = ("pow", "atan2", "hypot", "nextafter")
 
 # Names that a generated variable must not take.
 RESERVED = frozenset(
-    """kernel frame notes team fuel range min max abs inf nan cells array_cells stack address copy_bytes claim
-    select add_overflows sub_overflows mul_overflows narrow zero32 add32 add_wrapping sub_wrapping
-    add_regrouped quotient remainder outside block_end from_bool to_float to_int to_bits from_bits ask reserve
-    call_kernel loop_hint call_int call_float exp tanh sin cos sin_near cos_near copysign""".split()
+    """kernel frame notes team fuel range min max abs inf nan cells array_cells stack address copy_bytes
+    claim select add_overflows sub_overflows mul_overflows narrow zero32 add32 add_wrapping
+    sub_wrapping add_regrouped quotient remainder outside block_end from_bool to_float to_int to_bits
+    from_bits ask reserve in_bits prefetch call_kernel loop_hint call_int call_float exp tanh sin cos
+    sin_near cos_near copysign minimum maximum""".split()
 ).union(UNARY_INSTRUCTIONS, UNARY_C, BINARY_C)

@@ -14,6 +14,7 @@ from tests.compiler.support import as_method, outcome
 
 VALUES = np.array([3.0, -1.5, 4.0, 1.0, -5.0, 9.0, 2.5, 6.0, 0.0, 3.0, 7.0, -2.0])
 TABLE = [[1, 2, 3], [4, 5, 6]]
+LONG = np.random.default_rng(0).integers(-2, 600, 1000) * 1.0
 RULE, BORN = {0: 1, 1: 5, 3: -2, 4: 0}, {3, 6}
 
 
@@ -183,6 +184,13 @@ def kept_iterators(n):
     return sum(scaled) + sum(a * b for a, b in pairs)
 
 
+def loop_over_an_expression(n):
+    values = VALUES.copy()
+    for i, value in enumerate(reversed(values * 2)):
+        values[i] = value
+    return values[n]
+
+
 def asserting(n):
     assert n != 2, f"got {n:>3}"
     return n
@@ -236,16 +244,18 @@ FUNCTIONS = {
         *(np.cross(VALUES[:3], (1, n, 2))[0], np.linspace(0, n, 7)[n], np.fmax(n, math.nan)),
         np.mean([np.array([i, n]) for i in range(20)], axis=0)[0],
     ),
+    "the first of the best": lambda n: (np.argmin(abs(LONG - n)), np.argmax(LONG % 7), np.sqrt(LONG + n).argmin()),
     "decorators": lambda n: decorated(n, scale=3),
 }
 for _function in (
     *(collatz, loops_with_jumps, first_above, sometimes_unbound, starts_as_none, fibonacci, matching, enums),
-    *(local_record, kept_iterators),
+    *(loop_over_an_expression, local_record, kept_iterators),
     *(histogram, nested_functions, vector_locals, vector_sum_from_zero, overlapping_assignment, asserting),
 ):
     FUNCTIONS[_function.__name__.replace("_", " ")] = _function
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_construct_gives_what_python_gives(engine, name):
     function = FUNCTIONS[name]

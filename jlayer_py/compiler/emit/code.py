@@ -23,6 +23,11 @@ def substitute(code: str, replacements: dict[str, str]) -> str:
     return _NAME.sub(lambda match: replacements.get(match[1], match[0]), code)
 
 
+def can_trap(code: str) -> bool:
+    """Whether `code` may divide integers, which is safe only after its check."""
+    return any(word in code for word in ("//", "%", "quotient(", "remainder("))
+
+
 def bare(code: str) -> str:
     """`code` without parentheses that enclose all of it."""
     depth = 0

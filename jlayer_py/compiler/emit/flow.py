@@ -24,6 +24,8 @@ from jlayer_py.compiler.emit.values import (
 )
 
 RESULT = (None, "result")
+#: Stands for the conditions of several paths that have joined, after others left.
+_SOME_TEST = "True"
 
 #: The end of one path: a place for statements there, and the variables as they are.
 Path = tuple[Block, dict[Any, Any]]
@@ -126,14 +128,19 @@ def branch(
     suite = Suite(f"if {bare(condition.code)}", fn.line)
     fn.block.append(suite)
     before, paths = fn.env, []
-    fn.note("if")
-    for block, arm in ((suite.body, yes), (suite.orelse, no)):
-        fn.env = dict(before)
+    tests, reached = fn.tests, []
+    arms = condition.code, f"(not {condition})"
+    for block, arm, test in zip((suite.body, suite.orelse), (yes, no), arms):
+        fn.env, fn.tests = dict(before), (*tests, test)
         with fn.into(block), contextlib.suppress(Unreachable):
             value = arm()
             fn.env[RESULT] = NONE if value is None else value
             paths.append(here(fn))
-    fn.note("end if")
+            reached.append(fn.tests)
+    if len(reached) == 1:
+        fn.tests = reached[0]
+    else:
+        fn.tests = tests if reached == [(*tests, test) for test in arms] else (*tests, _SOME_TEST)
     if len(paths) == 2 and not any(flatten([suite.body, suite.orelse])):
         values = [env[RESULT] for _, env in paths]
         if all({**env, RESULT: None} == {**before, RESULT: None} for _, env in paths):
@@ -178,21 +185,24 @@ class Junction:
     def __init__(self, fn: Function, hint: str) -> None:
         self.region = Region(fn.name(hint))
         self.paths: list[Path] = []
-        self.depth = len(fn.levels)
+        self.depth, self.opened = len(fn.levels), len(fn.trail)
 
     def jump(self, fn: Function, value: Any = NONE) -> Any:
         fn.env[RESULT] = value
         fn.record(self.paths, here(fn))
         fn.block.append(Leave(self.region))
-        fn.note(("leave", self.depth))
+        fn.note(self)
         raise Unreachable
 
     def run(self, fn: Function, body: Callable[[], Any], keep: Keep) -> Any:
         """Write `body`, then go on from wherever it ended or jumped here, with the value brought along."""
         fn.block.append(self.region)
+        tests, mark = fn.tests, len(fn.events)
         with fn.into(self.region.body), contextlib.suppress(Unreachable):
             value = body()
             self.jump(fn, NONE if value is None else value)
+        left = any(isinstance(event, Junction) and event.opened < self.opened for event in fn.events[mark:])
+        fn.tests = (*tests, _SOME_TEST) if left else tests
         meet(fn, self.paths, lambda key: key == RESULT or keep(key))
         return _result(fn)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from jlayer_py.compiler.emit.code import Block, Statement, Suite, bare, names_in, substitute
+from jlayer_py.compiler.emit.code import Block, Statement, Suite, bare, can_trap, names_in, substitute
 from jlayer_py.compiler.emit.probes import Probes
 from jlayer_py.compiler.emit.values import MAX, MIN, Cells, Home, Num, Unreachable, Unsupported, unknown
 from jlayer_py.compiler.vocabulary import FRAME_GROUP, POLL, RESERVED
@@ -81,6 +81,8 @@ class Function:
         #: The loop whose quick version is being written.
         self.quick: Any = None
         self.unrolled = 1
+        #: The conditions of the branches that lead to the code being written.
+        self.tests: tuple[str, ...] = ()
         self.inputs: dict[str, Input] = {}
         self.input_names: dict[Input, str] = {}
         self.groups: dict[Any, int] = {}
@@ -114,14 +116,14 @@ class Function:
     def checkpoint(self) -> Callable[[], None]:
         """A function that undoes everything written from now on."""
         mark, block, length = len(self.trail), self.block, len(self.block)
-        state = dict(self.env), self.scope, self.quick, list(self.levels), self.unrolled, self.line
+        env, levels = dict(self.env), list(self.levels)
+        state = {name: getattr(self, name) for name in ("scope", "quick", "unrolled", "line", "tests")}
 
         def roll_back() -> None:
             while len(self.trail) > mark:
                 self.trail.pop()()
             del block[length:]
-            self.block, self.env, self.levels = block, dict(state[0]), list(state[3])
-            self.scope, self.quick, self.unrolled, self.line = state[1], state[2], state[4], state[5]
+            vars(self).update(state, block=block, env=dict(env), levels=list(levels))
 
         return roll_back
 
@@ -197,25 +199,34 @@ class Function:
         """What `make` writes at the top of an enclosing level, written once."""
         level = self.levels[depth]
         if key not in level.shared:
-            self.record(level.top, [])
+            statements: Block = []
             state = self.levels, self.quick, self.line
             self.levels, self.quick, self.line = self.levels[: depth + 1], None, None
             try:
-                with self.into(level.top[-1]):
+                with self.into(statements):
                     self.remember(level.shared, key, make())
             finally:
                 self.levels, self.quick, self.line = state
+            self.record(level.top, statements)
         return level.shared[key]
 
-    def expanded(self, code: str, depth: int, keep: str = "") -> str | None:
-        """`code` in terms of `keep` and variables from outside level `depth`, if it can be put so."""
+    def expanded(self, code: str, depth: int, keep: str = "", loads: bool = False) -> str | None:
+        """`code` in terms of `keep` and variables from outside level `depth`, if it can be put so.
+
+        With `loads`, it may read the unit's own fields, and must be safe to evaluate for any unit.
+        """
         inner = [name for name in names_in(code) if self.depth.get(name, 0) >= depth and name != keep]
         parts = {}
         for name in inner:
-            part = name in self.definitions and self.expanded(self.definitions[name], depth, keep)
+            source = (
+                self.own_loads[name][0] if loads and name in self.own_loads else self.definitions.get(name)
+            )
+            part = source and self.expanded(source, depth, keep, loads)
             if not part:
                 return None
             parts[name] = part
+        if loads and can_trap(code):
+            return None
         return substitute(code, parts) if parts else code
 
     # Inputs

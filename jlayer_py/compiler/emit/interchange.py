@@ -6,18 +6,16 @@ only reads what the call never writes, it can run ahead for a whole segment of u
 units innermost. Each unit's own operations keep their order, so its result is the same to the bit.
 """
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
-from jlayer_py.compiler.emit.code import Block, Statement, Suite, flatten, names_in, tidy
+from jlayer_py.compiler.emit.code import Block, Statement, Suite, can_trap, flatten, names_in, tidy
 from jlayer_py.compiler.emit.function import Access, Function
 from jlayer_py.compiler.emit.segments import BLOCK, SCALAR, VECTOR, Segments
 from jlayer_py.compiler.emit.values import Leaf, Num
 
 _SIDE_BY_SIDE = 8
 _UNROLL = Statement('loop_hint("vectorize.width=1 unroll.full")')
-_CAN_TRAP = re.compile(r"//|%|quotient|remainder")
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,11 @@ def interchange(fn: Function, units: Segments, loop: Reduction) -> None:
     written = {access.home for access in fn.accesses if access.write}
     body = tidy(loop.suite.body[:-1], set(fn.depth))
     entrance = list(flatten(loop.entrance))
-    risks = [fn.expanded(event[1], units.depth) for event in loop.earlier if event and event[0] == "risk"]
+    risks = [
+        fn.expanded(event[1], units.depth)
+        for event in loop.earlier
+        if isinstance(event, tuple) and event[0] == "risk"
+    ]
     if not (
         (strided or chained)
         and loop.totals
@@ -85,7 +87,7 @@ def _needs(
         known.add(name)
         earlier = (
             None
-            if not code or _CAN_TRAP.search(code) or homes & written
+            if not code or can_trap(code) or homes & written
             else _needs(fn, units, [code], known, written)
         )
         if earlier is None:

@@ -5,7 +5,8 @@ from typing import Any
 
 from jlayer_py.compiler.emit import quick, scalars
 from jlayer_py.compiler.emit.carry import settle
-from jlayer_py.compiler.emit.code import Block, Suite
+from jlayer_py.compiler.emit.code import Block, Statement, Suite
+from jlayer_py.compiler.emit.flow import Junction
 from jlayer_py.compiler.emit.function import Abandon, Function, Level
 from jlayer_py.compiler.emit.interchange import Reduction
 from jlayer_py.compiler.emit.segments import BLOCK, LONG_BLOCK, SCALAR, Segments, hint_for
@@ -74,7 +75,7 @@ def counted(fn: Function, start: Num, stop: Num, body: Callable[[Num], None], hi
         with fn.into(exact.body):
             header = settle(fn, entrance, lambda: body(index))
         events = fn.events[events_before:]
-        events += ["exit" for depth in range(loop.depth) if ("leave", depth) in events]
+        events += ["exit" for event in events if isinstance(event, Junction) and event.depth < loop.depth]
         with fn.into(quickly):
             size = None if loop.is_short else quick.attempt(fn, loop, body, header, events)
     finally:
@@ -85,6 +86,14 @@ def counted(fn: Function, start: Num, stop: Num, body: Callable[[Num], None], hi
     place.append(entrance)
     # A loop over one unit's links is short enough to need no pause for Ctrl-C.
     brief = stop.hi - start.lo <= MAX_LENGTH and fn.sweep and len(outer) > 1 and "loop" not in events
+    asking = [Statement(code) for code in loop.prefetches]
+    if size or exact.body[-1] is not SCALAR:
+        # A prefetch would stop the loop from vectorising, so it gets a loop of its own.
+        place.append(
+            Suite(f"for {index} in range({start}, {stop})", None, [asking, SCALAR]) if asking else []
+        )
+    else:
+        exact.body.insert(0, asking)
     with fn.into(place):
         if size or head.top or not (brief or loop.is_short):
             size = size or (BLOCK if "loop" in events else LONG_BLOCK)

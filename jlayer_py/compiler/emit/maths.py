@@ -330,10 +330,8 @@ def numpy_extreme(fn: Function, op: str, a: Num, b: Num) -> Num:
     """`np.minimum` or `np.maximum`, which pass NaN on."""
     if float not in (a.kind, b.kind):
         return extreme(fn, op, a, b)
-    a, b = fn.let("a", as_float(a)), fn.let("b", as_float(b))
-    result = flow.choose(fn, either(compare(fn, op, b, a), is_nan(b)), b, a)
-    pick = min if op == "<" else max
-    return result if result.known is not None else result.but(lo=pick(a.lo, b.lo), hi=pick(a.hi, b.hi))
+    a, b, pick = as_float(a), as_float(b), min if op == "<" else max
+    return fn.brief(Num(f"{pick.__name__}imum({a}, {b})", float, pick(a.lo, b.lo), pick(a.hi, b.hi)))
 
 
 def sign(fn: Function, value: Num) -> Num:

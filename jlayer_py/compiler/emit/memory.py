@@ -34,6 +34,11 @@ def is_scratch(home: Home) -> bool:
 
 
 def _access(fn: Function, cells: Cells, write: bool, owner: str | None) -> None:
+    fn.note(
+        "narrow"
+        if cells.number.dtype.itemsize < 4 and not any(h.group == "result" for h in cells.homes)
+        else None
+    )
     for home in cells.homes:
         fn.record(fn.accesses, Access(home, write, owner, fn.line))
 

@@ -13,12 +13,13 @@ from typing import Any
 
 from jlayer_py.compiler.emit import scalars
 from jlayer_py.compiler.emit.carry import Header, Unsettled
-from jlayer_py.compiler.emit.code import Block, Statement, Suite, bare, names_in, substitute
+from jlayer_py.compiler.emit.code import Block, Statement, Suite, bare, names_in, substitute, tidy, walk
 from jlayer_py.compiler.emit.function import Abandon, Function, Level
-from jlayer_py.compiler.emit.segments import BLOCK, LONG_BLOCK, SCALAR, Segments, hint_for
+from jlayer_py.compiler.emit.segments import BLOCK, LONG_BLOCK, SCALAR, VECTOR, Segments, hint_for
 from jlayer_py.compiler.emit.values import Cells, Num, Unreachable
 
 _MOST_UNDONE = 24
+_COSTLY = re.compile(r"\b(exp|tanh|sin|cos)(_near)?\(")
 _NOT_LINEAR = re.compile(r"[^\w\s()+*-]|\w\(|not ")
 
 
@@ -178,15 +179,49 @@ def _write(
     with _only_if(fn, quick.objections and f"not ({' or '.join(quick.objections)})"):
         for total in quick.sums:
             fn.assign(total.name, "zero32(0)" if total.is_small else "0")
+        if defers and "maths" in fn.events[mark:] and not header.carried:
+            _skip_if_idle(fn, quick, suite)
         undo = _prepare_undo(fn, quick, saves, header) if quick.doubted else []
         fn.block.append(suite)
         with _only_if(fn, quick.doubted and f"not {quick.flag}"):
             for total in quick.sums:
                 fn.assign(total.total.code, f"{total.total} + {total.name}")
-            fn.assign(loop.first.code, loop.end)
-            fn.emit("continue")
+            _next_segment(fn, loop)
         fn.block.append(undo)
     return size
+
+
+def _writes(node: Any) -> bool:
+    return any(isinstance(part, Statement) and not part.target for part in walk([node]))
+
+
+def _skip_if_idle(fn: Function, quick: Quick, suite: Suite) -> None:
+    """Skip a segment in which no iteration enters a branch that writes.
+
+    SIMD computes a branch for every lane, which wastes costly maths where few iterations need it.
+    """
+    scan: Block = []
+    for node in tidy(suite.body[:-1], set(fn.depth)):
+        if not _writes(node):
+            scan.append(node)
+        elif isinstance(node, Suite) and not _writes(node.orelse):
+            scan += [
+                Statement(f"{quick.flag} = {quick.flag} | ({node.header[3:]})", None, quick.flag),
+                node.orelse,
+            ]
+        else:
+            return
+    if any(_COSTLY.search(node.code) for node in walk(scan) if isinstance(node, Statement)):
+        return
+    fn.assign(quick.flag, "False")
+    fn.block.append(Suite(suite.header, suite.line, [scan, VECTOR]))
+    with fn.suite(f"if not {quick.flag}"):
+        _next_segment(fn, quick.loop)
+
+
+def _next_segment(fn: Function, loop: Segments) -> None:
+    fn.assign(loop.first.code, loop.end)
+    fn.emit("continue")
 
 
 def _only_if(fn: Function, condition: Any) -> contextlib.AbstractContextManager[None]:

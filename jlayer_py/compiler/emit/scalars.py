@@ -19,6 +19,7 @@ PYTHON: dict[str, Any] = {
     "|": operator.or_, "^": operator.xor, "<": operator.lt, "<=": operator.le, ">": operator.gt,
     ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
 }  # fmt: skip
+_WORDS = {"+": "add", "-": "sub", "*": "mul"}
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 OVERFLOW = OverflowError("the integer result does not fit 64 bits")
@@ -98,8 +99,10 @@ def compare(fn: Function, op: str, a: Num, b: Num) -> Num:
     if no_nan:
         if a.code == b.code:
             return const(PYTHON[op](0, 0))
-        code = f"({a} {op} {b})" if a.kind is b.kind else f"({as_int(a)} {op} {as_int(b)})"
-        return fn.brief(unknown(code, bool))
+        if a.kind is b.kind is bool:
+            return fn.brief(unknown(f"({a} {op} {b})", bool))
+        a, b = as_int(a), as_int(b)
+        return fn.brief(_in_few_bits(fn, op, a, b, unknown(f"({a} {op} {b})", bool)))
     whole, real = (a, b) if b.kind is float else (b, a)
     small = [-EXACT < value.lo and value.hi < EXACT for value in (whole, real)]
     if whole.kind is float or any(small) or (whole.known is not None and float(whole.known) == whole.known):
@@ -184,14 +187,27 @@ def narrowed(fn: Function, value: Num, width: int) -> Num:
     return result
 
 
+def _in_few_bits(fn: Function, op: str, a: Num, b: Num, result: Num) -> Num:
+    """`result`, which is `a op b`. A quick loop works on its data in the narrowest lanes that hold it."""
+    width = next((width for width in (8, 16, 32) if max(map(bits, (a, b, result))) <= width), None)
+    quick = fn.quick
+    if (
+        not (width and quick)
+        or result in (a, b)
+        or fn.expanded(result.code, quick.depth, quick.loop.index.code)
+    ):
+        return result
+    return result.but(code=f'in_bits({width}, {bare(a.code)}, "{op}", {bare(b.code)})')
+
+
 def _exact(fn: Function, op: str, a: Num, b: Num) -> Num:
     lo, hi = _bounds(op, a, b)
     if MIN <= lo and hi <= MAX:
-        return plain(op, fn.within_64_bits(a), fn.within_64_bits(b))
+        return _in_few_bits(fn, op, a, b, plain(op, fn.within_64_bits(a), fn.within_64_bits(b)))
     if lo > MAX or hi < MIN:
         fn.fail(OVERFLOW)
     a, b = fn.let("left", fn.within_64_bits(a)), fn.let("right", fn.within_64_bits(b))
-    overflows = f"{ {'+': 'add', '-': 'sub', '*': 'mul'}[op] }_overflows({a}, {b})"
+    overflows = f"{_WORDS[op]}_overflows({a}, {b})"
     if not (fn.quick and fn.quick.defers) or fn.expanded(overflows, fn.quick.depth):
         fn.check(overflows, OVERFLOW)
         return plain(op, a, b)

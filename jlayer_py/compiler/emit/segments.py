@@ -16,7 +16,13 @@ from jlayer_py.storage.layouts import UNROLLED_LINKS
 BLOCK, LONG_BLOCK = 1024, 16384
 
 SCALAR = Statement('loop_hint("vectorize.width=1 interleave.count=1 unroll.disable")')
-VECTOR = Statement('loop_hint("unroll.disable")')
+VECTOR = Statement('loop_hint("interleave.count=1 unroll.disable")')
+#: Two vectors at a time hide the wait for a sum. More would leave short loops to their scalar remainder.
+TWO_VECTORS = Statement('loop_hint("interleave.count=2 unroll.disable")')
+#: LLVM rates a stencil's masked loads above the branches that they replace, which are seldom predictable.
+EIGHT_LANES = Statement('loop_hint("interleave.count=1 unroll.disable vectorize.width=8")')
+#: For the few links of a sparse row, which would otherwise all fall to the remainder.
+MASKED = Statement('loop_hint("interleave.count=1 unroll.disable vectorize.predicate.enable=true")')
 
 
 @dataclass(eq=False)
@@ -29,6 +35,8 @@ class Segments:
     index: Num
     #: Work for a whole segment, which runs once the head has settled its end.
     ahead: Block = field(default_factory=list)
+    #: Calls that ask for the memory of later iterations.
+    prefetches: list[str] = field(default_factory=list)
 
     @property
     def is_short(self) -> bool:
@@ -48,4 +56,8 @@ def hint_for(events: list[Any], loop: Segments) -> Statement:
     """The last statement of a loop's body, in which these events happened."""
     if "loop" in events or loop.is_short or ("gather" in events and "maths" not in events):
         return SCALAR
-    return VECTOR
+    if "gather" in events:
+        return MASKED
+    if ("stencil", loop.depth) in events and "narrow" not in events:
+        return EIGHT_LANES
+    return VECTOR if ("stencil", loop.depth) in events or "maths" in events else TWO_VECTORS

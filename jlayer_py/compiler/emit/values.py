@@ -170,7 +170,7 @@ def merge(values: Sequence[Any], leaf: Callable[[list[Any]], Any]) -> Any:
 
 def _merge_field(name: str, values: Sequence[Any], given: list[Any], leaf: Callable[[list[Any]], Any]) -> Any:
     parts = [getattr(value, name) for value in given]
-    if name in ("owner", "label", "identity") and any(part != parts[0] for part in parts):
+    if name in ("owner", "label", "identity", "ahead") and any(part != parts[0] for part in parts):
         # These only add knowledge, so a join can do without them.
         return parts[0] if name == "label" else None
     if name == "role" and set(parts) == {"live", "array"}:

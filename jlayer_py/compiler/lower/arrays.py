@@ -9,6 +9,7 @@ from jlayer_py.compiler.emit import flow, loops, memory, quick, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import ONE, ZERO, Num, Unreachable, Unsupported, const, stored
+from jlayer_py.compiler.lower import prefetch
 from jlayer_py.compiler.lower.objects import Array, Stored, View
 from jlayer_py.compiler.lower.stores import unravel
 from jlayer_py.storage.views import wrong_length
@@ -60,6 +61,8 @@ def get(fn: Function, array: Array, index: Index) -> Any:
     index = _index_for(fn, array, index)
     if isinstance(array, View):
         return array.get(index)
+    if array.ahead:
+        prefetch.next_row(fn, array.cells, array.ahead, index[0])
     return memory.load(fn, array.cells, address(array, index), array.owner)
 
 

@@ -18,6 +18,7 @@ from jlayer_py.compiler.emit.values import FALSE, MAX, NONE, ZERO, Home, Num, Un
 from jlayer_py.compiler.lower import arrays, calls, indexing, iteration, numpy_calls, prelude, recipes
 from jlayer_py.compiler.lower.objects import Array, Builtin, Rng
 from jlayer_py.compiler.lower.stores import UNIT_BODY, UNIT_HEAD, segment
+from jlayer_py.compiler.vocabulary import FRAME_GROUP
 from jlayer_py.unit.numbers import WIDE
 
 STREAM = Home("rng", "the random generator")
@@ -66,14 +67,19 @@ def _address(name: str) -> int | None:
 
 def _draw(fn: Function, name: str, kind: type, rng: Rng, *args: Any) -> Num:
     fn.record(fn.accesses, Access(STREAM, True, None, fn.line))
-    function = fn.input(name, str(_address(f"random_{name}")))
-    code = f"call_{kind.__name__}({function}, ({', '.join(map(str, (rng.state, *args)))},))"
+    function, first = str(fn.input(name, str(_address(f"random_{name}")))), str(rng.state)
+    if name == "standard_uniform":
+        # That only calls `next_double(state)`: the fourth and first members of NumPy's `bitgen_t`.
+        function, first = (f'cells({rng.state}, "int64", {FRAME_GROUP})[{slot}]' for slot in (3, 0))
+    code = f"call_{kind.__name__}({function}, ({', '.join(map(str, (first, *args)))},))"
     if fn.sweep and fn.sweep.draws_ahead and len(fn.levels) > UNIT_BODY:
         return _drawn_ahead(fn, code, kind)
     if fn.quick and fn.quick.defers:
         raise Abandon
     steady = (
-        len(fn.levels) == UNIT_BODY + 1
+        fn.sweep
+        and len(fn.levels) == UNIT_BODY + 1
+        and not fn.tests
         and fn.depth[rng.state.code] == 0
         and not any(names_in(str(arg)) - {"sub_wrapping"} for arg in args)
     )
@@ -82,20 +88,6 @@ def _draw(fn: Function, name: str, kind: type, rng: Rng, *args: Any) -> Num:
     result = fn.name("draw")
     fn.emit(f"{result} = {code}")
     return unknown(result, kind)
-
-
-def can_draw_ahead(events: list[Any]) -> bool:
-    """Whether every unit makes the same draws, to judge by the events of the loop over units.
-
-    A segment's draws can then be made before it, in the same order, which leaves the loop free to vectorise.
-    """
-    depth, skipped = 0, False
-    for event in events:
-        depth += (event == "if") - (event == "end if")
-        skipped |= depth > 0 and isinstance(event, tuple) and event[0] == "leave"
-        if event == "draw" or (event == "steady draw" and (depth or skipped)):
-            return False
-    return "steady draw" in events
 
 
 def _drawn_ahead(fn: Function, code: str, kind: type) -> Num:

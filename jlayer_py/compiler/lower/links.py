@@ -13,7 +13,7 @@ from jlayer_py.compiler.emit.loops import UNROLLED
 from jlayer_py.compiler.emit.memory import TABLES
 from jlayer_py.compiler.emit.scalars import greatest, least, plain
 from jlayer_py.compiler.emit.values import MAX_LENGTH, ONE, ZERO, Cells, Num, const
-from jlayer_py.compiler.lower import stores
+from jlayer_py.compiler.lower import prefetch, stores
 from jlayer_py.compiler.lower.objects import SELF, StoreRef, Unit
 from jlayer_py.compiler.lower.stores import INT64, UNIT_BODY, UNIT_HEAD, in_rows, segment, size_input
 from jlayer_py.errors import not_connected
@@ -49,6 +49,14 @@ class Links:
         """The flat index of the source of one of the unit's links."""
         return self._source(fn, unit, link).but(lo=0, hi=MAX_LENGTH, below=None)
 
+    def is_unrolled(self, fn: Function, unit: Unit, link: Num) -> bool:
+        """Whether this is one offset of a stencil in the quick loop over units."""
+        return False
+
+    def later_source(self, fn: Function, unit: Unit, link: Num) -> str | None:
+        """The code of the source of a link that the sweep comes to soon, if that is worth prefetching."""
+        return None
+
     def _source(self, fn: Function, unit: Unit, link: Num) -> Num:
         raise NotImplementedError
 
@@ -56,9 +64,13 @@ class Links:
         end, start = self._table(fn, "ptr", plain("+", unit.index, ONE)), self.start(fn, unit)
         return self._named(fn, unit, "count", lambda: plain("-", end, start).but(lo=0))
 
+    def _cells(self, fn: Function, name: str, number: Number) -> Cells:
+        return fn.input_cells(
+            f"{self.name}_{name}", f"{self.layout}.{name}", Cells("", number, frozenset([TABLES]))
+        )
+
     def _table(self, fn: Function, name: str, index: Num, number: Number = INT64) -> Num:
-        like = Cells("", number, frozenset([TABLES]))
-        cells = fn.input_cells(f"{self.name}_{name}", f"{self.layout}.{name}", like)
+        cells = self._cells(fn, name, number)
         lo = -MAX_LENGTH if name in ("offset", "run_shift") else 0
         return Num(f"{cells}[{bare(index.code)}]", int, lo, MAX_LENGTH)
 
@@ -72,7 +84,28 @@ class Links:
 class _CsrLinks(Links):
     def _source(self, fn: Function, unit: Unit, link: Num) -> Num:
         fn.note("gather")
-        return self._table(fn, "index", plain("+", self.start(fn, unit), link), Number(np.dtype(self.detail)))
+        if unit.owner == SELF:
+            prefetch.next_row(fn, self._cells(fn, "index", Number(np.dtype(self.detail))), self, link)
+        return self._entry(fn, plain("+", self.start(fn, unit), link))
+
+    def _entry(self, fn: Function, number: Num) -> Num:
+        return self._table(fn, "index", number, Number(np.dtype(self.detail)))
+
+    def later_source(self, fn: Function, unit: Unit, link: Num) -> str | None:
+        loop = fn.levels[-1].loop
+        if not (
+            in_rows(fn, unit)
+            and loop.index.code == link.code
+            and loop.index.lo >= 0
+            and loop.index.below == self._length(fn, unit).code
+        ):
+            return None
+        if fn.tests or not fn.probes.holds(f"{self.layout}.sources >= {prefetch.MANY_SOURCES}"):
+            return None
+        later = plain("+", plain("+", self.start(fn, unit), link), const(prefetch.LINKS_AHEAD))
+        return self._entry(
+            fn, least(later, plain("-", size_input(fn, "links", f"{self.layout}.total"), ONE))
+        ).code
 
 
 class _EvenLinks(Links):
@@ -154,6 +187,9 @@ class _RunLinks(Links):
 class _StencilLinks(Links):
     """The detail is the most links of a unit. In the quick loop over units, every unit has that many."""
 
+    def is_unrolled(self, fn: Function, unit: Unit, link: Num) -> bool:
+        return link.known is not None and self._length(fn, unit).known is not None
+
     def _unrolls(self, fn: Function, unit: Unit) -> bool:
         return self.detail <= UNROLLED_LINKS and in_rows(fn, unit)
 
@@ -181,7 +217,7 @@ class _StencilLinks(Links):
 
     def _source(self, fn: Function, unit: Unit, link: Num) -> Num:
         offset = functools.partial(self._table, fn, "offset", plain("+", self._zone(fn, unit)[0], link))
-        if link.known is not None and self._length(fn, unit).known is not None:
+        if self.is_unrolled(fn, unit, link):
             return plain("+", unit.index, self._named(fn, unit, f"offset_{link}", offset))
         fn.note(None if self._unrolls(fn, unit) else "gather")
         return plain("+", unit.index, offset())

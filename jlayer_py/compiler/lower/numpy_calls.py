@@ -24,11 +24,21 @@ _OPERATORS = {
 }  # fmt: skip
 _RENAMED = {name: "arc" + name[1:] for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")}
 _REDUCTIONS = {
-    np.sum: prelude.array_sum, np.prod: prelude.array_prod, np.mean: prelude.array_mean, np.var: prelude.array_var,
-    np.std: prelude.array_std, np.min: prelude.array_min, np.amin: prelude.array_min, np.max: prelude.array_max,
-    np.amax: prelude.array_max, np.any: prelude.array_any, np.all: prelude.array_all, np.argmin: prelude.argmin,
-    np.argmax: prelude.argmax, np.count_nonzero: prelude.count_nonzero,
-}  # fmt: skip
+    np.sum: prelude.array_sum,
+    np.prod: prelude.array_prod,
+    np.mean: prelude.array_mean,
+    np.var: prelude.array_var,
+    np.std: prelude.array_std,
+    np.min: prelude.array_min,
+    np.amin: prelude.array_min,
+    np.max: prelude.array_max,
+    np.amax: prelude.array_max,
+    np.any: prelude.array_any,
+    np.all: prelude.array_all,
+    np.argmin: prelude.argmin,
+    np.argmax: prelude.argmax,
+    np.count_nonzero: prelude.count_nonzero,
+}
 
 
 def _ufunc(operation: Callable[..., Num], arity: int) -> Callable[..., Any]:

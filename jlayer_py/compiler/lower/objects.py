@@ -31,6 +31,8 @@ class Unit(Compound):
     index: Num
     owner: str | None = None
     past: bool = False
+    #: The code of the index of a unit that a later link leads to, if that is worth prefetching.
+    ahead: str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Stored(Compound):
     label: str = "array"
     owner: str | None = None
     identity: Any = None
+    #: For a row of the unit being run, the links that it belongs to, which say where later rows are.
+    ahead: Any = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -144,12 +144,27 @@ def array_max(values: Any) -> Any:
 
 
 def _place_of_best(values: Any, largest: Any) -> Any:
+    """Finding the best value of a block vectorises, so only the best block is searched one by one."""
+    if len(values) <= 128:
+        return _scan(values, largest)
+    best, block = values[0], 0
+    for start in range(0, len(values), 128):
+        part = values[start : start + 128]
+        value = array_max(part) if largest else array_min(part)
+        if _beats(value, best, largest):
+            best, block = value, start
+    return block + _scan(values[block : block + 128], largest)
+
+
+def _beats(value: Any, best: Any, largest: Any) -> Any:
+    """The first NaN wins, as in NumPy."""
+    return not (value <= best if largest else value >= best) and best == best
+
+
+def _scan(values: Any, largest: Any) -> Any:
     best, place = _first(values), 0
     for index, value in enumerate(values):
-        # The first NaN wins, as in NumPy.
-        if not (value <= best if largest else value >= best):
-            if best != best:
-                break
+        if _beats(value, best, largest):
             best, place = value, index
     return place
 

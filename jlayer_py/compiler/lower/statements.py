@@ -14,6 +14,7 @@ from jlayer_py.compiler.liveness import Names
 from jlayer_py.compiler.lower import (
     arrays,
     attributes,
+    calls,
     export,
     expressions,
     indexing,
@@ -203,6 +204,22 @@ def _loop_with_vector_sums(fn: Function, node: ast.For | ast.While) -> None:
             arrays.assign(fn, vector, start)
 
 
+def _items(fn: Function, node: ast.expr) -> Any:
+    """What a `for` loops over. Its body may write, so an array expression is computed first."""
+    if fn.scope.in_prelude:
+        return expressions.evaluate(fn, node)
+    if (
+        isinstance(node, ast.Call)
+        and getattr(node.func, "id", "") in ("enumerate", "reversed", "zip")
+        and not node.keywords
+    ):
+        if not any(isinstance(arg, ast.Starred) for arg in node.args):
+            callee = expressions.evaluate(fn, node.func)
+            return calls.call(fn, callee, *(_items(fn, arg) for arg in node.args))
+    items = expressions.evaluate(fn, node)
+    return arrays.settled(fn, items) if getattr(items, "reads", None) else items
+
+
 def _loop(fn: Function, node: ast.For | ast.While) -> None:
     scope = fn.scope
     at_head, end = _keeps(fn, scope.live.head[node]), flow.Junction(fn, "broke")
@@ -224,8 +241,7 @@ def _loop(fn: Function, node: ast.For | ast.While) -> None:
         step()
 
     def whole() -> None:
-        items = expressions.evaluate(fn, node.iter) if isinstance(node, ast.For) else None
-        items = items if scope.in_prelude or not getattr(items, "reads", None) else arrays.settled(fn, items)
+        items = _items(fn, node.iter) if isinstance(node, ast.For) else None
         fn.env = {key: value for key, value in fn.env.items() if at_head(key)}
         if isinstance(node, ast.For):
             iteration.each(

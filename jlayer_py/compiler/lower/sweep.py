@@ -15,6 +15,7 @@ from jlayer_py.compiler.emit.values import (
     Cells,
     Home,
     Num,
+    const,
 )
 from jlayer_py.compiler.kernel import Kernel
 from jlayer_py.compiler.lower import arrays, calls, draws, indexing, layers, results, stores
@@ -35,8 +36,11 @@ _TEAM = 'cells(team, "int64", 0)'
 
 
 class Sweep:
-    def __init__(self, layer: LayerRef, arguments: tuple[Any, ...]) -> None:
+    def __init__(self, fn: Function, layer: LayerRef, arguments: tuple[Any, ...]) -> None:
         self.layer, self.arguments = layer, arguments
+        self.count = fn.let("count", arrays.total_size(layer.shape))
+        #: For a shuffled call, the position that has each turn.
+        self.turns: Any = None
         self.in_order = layer.order is None and layer.rng is None
         self.result: results.Result | None = None
         self.units: Any = None
@@ -47,6 +51,11 @@ class Sweep:
         self.snapshots: dict[Cells, tuple[Cells, str]] = {}
         #: How far the call has got, and the unit being run or -1.
         self.place: tuple[Any, Any] = (0, -1)
+
+    def locate(self, fn: Function, turn: Num) -> tuple[Num, Num]:
+        """The position in the selection, and the index in the store, of the unit that has this turn."""
+        position = arrays.get(fn, self.turns, (turn,)).but(lo=0, hi=MAX_LENGTH) if self.turns else turn
+        return position.but(below=self.count.code), layers.unit_index(fn, self.layer, position)
 
     def past(self, fn: Function, store: StoreRef, path: str, cells: Cells) -> Cells:
         """A column as it was before the call. Only the layer's own can change in a synchronous call."""
@@ -60,21 +69,16 @@ class Sweep:
 
 def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> Kernel:
     """Write the kernel that runs `method` on `layer`, with a value for each parameter after `self`."""
-    sweep = fn.sweep = Sweep(layer, tuple(values))
-    count = fn.let("count", arrays.total_size(layer.shape))
-    turns = layer.rng and draws.permutation(fn, layer.rng, count)
+    sweep = fn.sweep = Sweep(fn, layer, tuple(values))
+    count = sweep.count
+    sweep.turns = layer.rng and draws.permutation(fn, layer.rng, count)
     before = fn.place()
     low, high = (Num(fn.name(hint), int, 0, MAX_LENGTH) for hint in ("low", "high"))
     names = list(inspect.signature(method.function).parameters)[1:]
 
     def run(turn: Num) -> None:
-        sweep.units, sweep.place = stores.segment(fn), (turn, -1)
-
-        def locate() -> tuple[Num, Num]:
-            position = arrays.get(fn, turns, (turn,)).but(lo=0, hi=MAX_LENGTH) if turns else turn
-            return position.but(below=count.code), layers.unit_index(fn, layer, position)
-
-        position, index = fn.shared(stores.UNIT_BODY, "unit", locate)
+        sweep.units, sweep.place, fn.tests = stores.segment(fn), (turn, -1), ()
+        position, index = fn.shared(stores.UNIT_BODY, "unit", lambda: sweep.locate(fn, turn))
         unit = Unit(layer.store, index, SELF)
         sweep.place = turn, index
         try:
@@ -92,7 +96,8 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> K
     with fn.into(loop):
         roll_back, mark = fn.checkpoint(), len(fn.events)
         loops.counted(fn, low, high, run, "unit")
-        if draws.can_draw_ahead(fn.events[mark:]):
+        if "steady draw" in fn.events[mark:] and "draw" not in fn.events[mark:]:
+            # Every unit makes the same draws, so a segment's can come first, and leave it free to vectorise.
             roll_back()
             sweep.draws_ahead = True
             loops.counted(fn, low, high, run, "unit")
@@ -103,6 +108,7 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> K
         raise CompileError(f"{layer.store.spec.name}.{method.name} cannot run on threads: {conflict}")
     kernel = Kernel(f"{layer.store.spec.name}.{method.name}", sweep.result)
     kernel.conflict = "parallel=False" if method.options.parallel is False else conflict
+    kernel.long_chunks = "strided" in fn.events
     kernel.layouts = [f"{links.store.spec.name}.{links.name}: {links.layout_name}" for links in sweep.links]
     sweep.place = 0, -1
     with fn.into(before):
@@ -136,6 +142,20 @@ def _claim(fn: Function, count: Num, low: Num, high: Num) -> None:
     fn.assign(high.code, f"min({low} + {_TEAM}[1], {count})")
 
 
+def _fork_if_large(
+    fn: Function, sweep: Sweep, kernel: Kernel, copies: list[tuple[Cells, Cells, Num]]
+) -> None:
+    work = sweep.count
+    for links in sweep.links:
+        work = plain("+", work, stores.size_input(fn, "links", f"{links.layout}.total"))
+    threshold = kernel.fixed_input(fn, "threshold", 'array_cells({}, "int64", 0)')
+    with fn.suite(f"if {work} >= {threshold}[0]"):
+        words = [
+            word for old, cells, length in copies for word in (f"address({old})", f"address({cells})", length)
+        ]
+        fn.emit(f"return {fn.ask(FORK, sweep.count, work, len(words), *words)}")
+
+
 def _prepare(fn: Function, sweep: Sweep, kernel: Kernel, count: Num, low: Num, high: Num) -> None:
     """Write what the caller does before the loop: take snapshots, and hand large work to the threads.
 
@@ -143,24 +163,24 @@ def _prepare(fn: Function, sweep: Sweep, kernel: Kernel, count: Num, low: Num, h
     """
     written = {access.home for access in fn.accesses if access.write}
     with fn.suite("if team == 0") if not kernel.conflict else fn.into(fn.place()):
+        copies = []
         for cells, (old, path) in sweep.snapshots.items():
-            source = cells
+            source, length = cells, ZERO
             if cells.homes & written:
                 size = stores.size_input(fn, "cells", f"len({sweep.layer.store.variable}.columns[{path!r}])")
                 source = memory.scratch(fn, size, cells.number, "copy")
-                fn.emit(f"copy_bytes({source}, {cells}, {size} * {cells.number.dtype.itemsize})")
+                length = plain("*", size, const(cells.number.dtype.itemsize))
+            copies.append((old, cells, length))
             fn.assign(old.code, f"cells(address({source}), {fn.cells_type(old)})")
         fn.assign(low.code, ZERO)
         fn.assign(high.code, count)
-        if kernel.conflict:
-            return
-        work = count
-        for links in sweep.links:
-            work = plain("+", work, stores.size_input(fn, "links", f"{links.layout}.total"))
-        threshold = kernel.fixed_input(fn, "threshold", 'array_cells({}, "int64", 0)')
-        with fn.suite(f"if {work} >= {threshold}[0]"):
-            addresses = [f"address({old})" for old, _ in sweep.snapshots.values()]
-            fn.emit(f"return {fn.ask(FORK, count, work, len(addresses), *addresses)}")
+        if not kernel.conflict:
+            _fork_if_large(fn, sweep, kernel, copies)
+        for old, cells, length in copies:
+            if length is not ZERO:
+                fn.emit(f"copy_bytes({old}, {cells}, {length})")
+    if kernel.conflict:
+        return
     with fn.into(fn.block[-1].orelse):
         for slot, (old, _) in enumerate(sweep.snapshots.values(), 2):
             fn.assign(old.code, f"cells({_TEAM}[{slot}], {fn.cells_type(old)})")

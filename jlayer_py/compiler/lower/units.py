@@ -9,16 +9,27 @@ from jlayer_py.compiler.emit import flow, memory
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import Unsupported, const, stored
-from jlayer_py.compiler.lower import arrays, attributes, stores
+from jlayer_py.compiler.lower import arrays, attributes, prefetch, stores
 from jlayer_py.compiler.lower.links import links_of
 from jlayer_py.compiler.lower.objects import SELF, Outside, RecordAt, RecordValue, Stored, Unit, View
 from jlayer_py.errors import writes_through_links
 from jlayer_py.unit.numbers import Record
 from jlayer_py.unit.spec import Field, Form
 
+#: Marks a neighbour whose past is read at the top of the quick loop. Nothing can change it, and reading it
+#: under a branch would chain each masked load to the one before.
+EARLY = "early"
+
 
 def read_column(fn: Function, unit: Unit, path: str) -> Any:
-    return memory.load(fn, stores.column(fn, unit.store, path, unit.past), unit.index, unit.owner)
+    cells = stores.column(fn, unit.store, path, unit.past)
+    if unit.owner == EARLY:
+        return fn.shared(
+            stores.UNIT_BODY, (unit.index.code, path), lambda: memory.load(fn, cells, unit.index)
+        )
+    if unit.ahead:
+        prefetch.source(fn, cells, unit.ahead)
+    return memory.load(fn, cells, unit.index, unit.owner)
 
 
 def write_column(fn: Function, unit: Unit, path: str, value: Any, label: str) -> None:
@@ -79,12 +90,16 @@ def write_record(fn: Function, target: RecordAt, value: Any) -> None:
 def _vector(fn: Function, unit: Unit, field: Field) -> Any:
     if field.per:
         links = links_of(fn, unit.store, field.per)
-        start, length = links.start(fn, unit), links.length(fn, unit)
+        start, length, ahead = (
+            links.start(fn, unit),
+            links.length(fn, unit),
+            links if unit.owner == SELF else None,
+        )
     else:
-        length = const(field.size)
+        length, ahead = const(field.size), None
         start = plain("*", unit.index, length)
     cells = stores.column(fn, unit.store, field.name, unit.past)
-    vector = Stored(cells, start, (length,), role="live", label=field.label, owner=unit.owner)
+    vector = Stored(cells, start, (length,), role="live", label=field.label, owner=unit.owner, ahead=ahead)
     if not unit.past:
         return vector
 
@@ -102,7 +117,12 @@ def _links(fn: Function, unit: Unit, field: Field) -> View:
     owner = f"cells of {field.name}" if links.associated and unit.owner == SELF else None
 
     def linked(index: Any) -> Unit:
-        return Unit(source, fn.let("source", links.source_index(fn, unit, index[0])), owner, past)
+        at = links.source_index(fn, unit, index[0])
+        if past and source is unit.store and links.is_unrolled(fn, unit, index[0]):
+            at = fn.shared(stores.UNIT_BODY, at.code, lambda: fn.let("source", at))
+            return Unit(source, at, EARLY, past)
+        at = fn.let("source", at)
+        return Unit(source, at, owner, past, links.later_source(fn, unit, index[0]))
 
     view = View((links.length(fn, unit),), None, linked, role="live", label=field.label)
     if path is None:

@@ -15,7 +15,7 @@ from jlayer_py.compiler.native.maths import FUNCTIONS
 from jlayer_py.compiler.native.scalars import PRIMITIVES
 from jlayer_py.compiler.vocabulary import FRAME_GROUP
 
-_MEMORY = ("cells", "array_cells", "stack", "address", "copy_bytes", "claim")
+_MEMORY = ("cells", "array_cells", "stack", "address", "copy_bytes", "claim", "prefetch")
 NAMESPACE = {**PRIMITIVES, **FUNCTIONS, **CALLS, **{name: getattr(memory, name) for name in _MEMORY}}
 NAMESPACE |= {"inf": math.inf, "nan": math.nan}
 
@@ -36,6 +36,21 @@ class _Lower(lowering.Lower):
             node = ir.MDValue(module, [], name=str(len(module.metadata)))
             node.operands = (node, *entries)
             self.builder.block.terminator.set_metadata("llvm.loop", node)
+
+    def create_cfunc_wrapper(self) -> None:
+        """A bare C entry. Numba's own reports exceptions, which generated code never raises."""
+        module, kernel = self.context.create_module("entry"), self.fndesc
+        arguments = [self.context.get_argument_type(kind) for kind in kernel.argtypes]
+        entry = ir.Function(module, ir.FunctionType(memory.I64, arguments), kernel.llvm_cfunc_wrapper_name)
+        builder, callee = (
+            ir.IRBuilder(entry.append_basic_block()),
+            self.context.declare_function(module, kernel),
+        )
+        _, result = self.call_conv.call_function(
+            builder, callee, kernel.restype, kernel.argtypes, entry.args, attrs=("noinline",)
+        )
+        builder.ret(result)
+        self.library.add_ir_module(module)
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -66,7 +81,7 @@ class _Pipeline(compiler.CompilerBase):
 @functools.cache
 def _flags() -> Any:
     flags = compiler.Flags()
-    flags.nrt, flags.error_model = True, "numpy"
+    flags.nrt, flags.error_model = False, "numpy"
     flags.no_cpython_wrapper = flags.no_compile = True
     return flags
 

@@ -110,5 +110,5 @@ FUNCTIONS = {
     **{name: _named(name, 1) for name in UNARY_C},
     **{name: _named(name, 2) for name in BINARY_C},
     **{name: primitive(FLOAT(FLOAT), build) for name, build in _OWN.items()},
-    "copysign": _named("llvm.copysign.f64", 2),
+    **{name: _named(f"llvm.{name}.f64", 2) for name in ("copysign", "minimum", "maximum")},
 }

@@ -137,6 +137,22 @@ def copy_bytes(typing: Any, target: Any, source: Any, count: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, pointer: Any, index: Any) -> Any:
+    """Start loading an element into the cache. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        target = builder.bitcast(builder.gep(args[0], [args[1]]), I8.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [target.type, I32, I32, I32])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
+            [target, I32(0), I32(3), I32(1)],
+        )
+        return context.get_dummy_value()
+
+    return types.none(pointer, types.int64), generate
+
+
+@intrinsic
 def claim(typing: Any, team: Any) -> Any:
     """Add the chunk size in a team's second word to its first, atomically, and return the old first."""
 

@@ -43,6 +43,20 @@ def _overflows(operation: str) -> Any:
     )
 
 
+@intrinsic(prefer_literal=True)
+def in_bits(typing: Any, width: Any, a: Any, op: Any, b: Any) -> Any:
+    """`a op b`, done in `width` bits, which both and the result fit."""
+    arithmetic = {"+": "add", "-": "sub", "*": "mul"}.get(op.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = [builder.trunc(arg, ir.IntType(width.literal_value)) for arg in args[1::2]]
+        if arithmetic:
+            return builder.sext(getattr(builder, arithmetic)(*operands), I64)
+        return builder.icmp_signed(op.literal_value, *operands)
+
+    return (INT if arithmetic else BOOL)(width, INT, op, INT), generate
+
+
 def _narrow(builder: Any, value: Any, bits: Any) -> Any:
     spare = builder.sub(I64(64), bits)
     return builder.ashr(builder.shl(value, spare), spare)
@@ -61,9 +75,8 @@ def _to_int(builder: Any, value: Any) -> Any:
 
 PRIMITIVES = {
     "select": select,
-    "add_overflows": _overflows("add"),
-    "sub_overflows": _overflows("sub"),
-    "mul_overflows": _overflows("mul"),
+    **{f"{operation}_overflows": _overflows(operation) for operation in ("add", "sub", "mul")},
+    "in_bits": in_bits,
     # The low bits of a value, sign-extended.
     "narrow": primitive(INT(INT, INT), _narrow),
     "zero32": primitive(types.int32(INT), lambda b, x: I32(0)),

@@ -49,7 +49,9 @@ def members(cls, prefix, names=None):
 
 
 def entries(module):
-    own = (name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__)
+    own = (
+        name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__
+    )
     for name in getattr(module, "__all__", None) or [name for name in own if not name.startswith("_")]:
         value = getattr(module, name)
         if inspect.ismodule(value):
@@ -61,7 +63,9 @@ def entries(module):
             if isinstance(value, type) and not issubclass(value, BaseException):
                 yield from members(value, name)
             if name == "Layer":
-                yield from members(LinksLayer, "layer.links", ["connect", "associate", "to_matrix", "to_networkx"])
+                yield from members(
+                    LinksLayer, "layer.links", ["connect", "associate", "to_matrix", "to_networkx"]
+                )
                 yield from members(PerLinkLayer, "layer.weight", ["to_matrix", "to_networkx"])
 
 

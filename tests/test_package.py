@@ -48,7 +48,9 @@ def test_a_wheel_built_from_a_git_url_runs_the_example_outside_the_checkout(tmp_
     run(*pip, "install", "--no-deps", "--no-compile", "--target", "site", wheel, folder=tmp_path)
     assert (tmp_path / "site" / "jlayer_py" / "py.typed").exists()
 
-    example = (ROOT / "examples" / "hopfield_net.py").read_text() + "import jlayer_py; print(jlayer_py.__file__)"
+    example = (
+        ROOT / "examples" / "hopfield_net.py"
+    ).read_text() + "import jlayer_py; print(jlayer_py.__file__)"
     output = python(script(tmp_path, example), PYTHONPATH=tmp_path / "site")
     assert output.count("0 of 20 flipped pixels left") == 2
     assert output.endswith(os.path.join("site", "jlayer_py", "__init__.py"))

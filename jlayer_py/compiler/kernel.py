@@ -16,6 +16,7 @@ from jlayer_py.errors import locate
 from jlayer_py.storage.memory import require_memory
 
 ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object, ctypes.c_int64, ctypes.c_int64)
+_TWO_WORDS = ctypes.c_int64 * 2
 FORMATS = {bool: "q", int: "q", float: "d"}
 
 #: Threads are first tried at this many units plus links. From then on, measured time decides.
@@ -102,15 +103,15 @@ class Kernel:
         self.call = ENTRY(self.entry)
 
     def __call__(self, notes: list[Any], request: int, frame: int, details: int) -> int:
-        turn, unit = struct.unpack("qq", ctypes.string_at(details, 16)) if self.sweeps else (0, -1)
+        if request == RESERVE:
+            return _reserve(notes, *_TWO_WORDS.from_address(details)[:])
+        turn, unit = _TWO_WORDS.from_address(details)[:] if self.sweeps else (0, -1)
         details += 16 * self.sweeps
         if request == POLL:
             if notes and isinstance(notes[0], _Team) and turn > notes[0].limit:
                 raise _Cancelled
             self.limit[0] = _FIRST_THRESHOLD
             return FUEL
-        if request == RESERVE:
-            return _reserve(notes, *_read(details - 16 * self.sweeps, (int, int)))
         if request == FORK:
             count, work, words = _read(details, (int,) * 3)
             self._fork(frame, count, work, _read(details + 24, (int,) * words))
@@ -147,11 +148,13 @@ class Kernel:
 
 def _reserve(notes: list[Any], room: int, size: int) -> int:
     """Memory for the temporary array whose place on the stack is `room`."""
-    kept = next((note for note in notes if isinstance(note, dict)), None)
-    if kept is None:
+    for kept in notes:
+        if type(kept) is dict:
+            break
+    else:
         notes.append(kept := {})
     if room not in kept or kept[room][0] < size:
         require_memory(size, "a temporary array")
         block = np.empty(size + 64, np.uint8)
-        kept[room] = size, -(-block.ctypes.data // 64) * 64, block
+        kept[room] = size, -(-ctypes.addressof(ctypes.c_char.from_buffer(block)) // 64) * 64, block
     return kept[room][1]

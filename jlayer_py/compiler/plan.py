@@ -31,9 +31,11 @@ class Plan:
     def guarded(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """A launcher that hands this kind of call to `function`."""
         probes = self.probes
-        return probes.function([f"return {probes.constant(function)}({', '.join(probes.parameters)})"])
+        call = f"{probes.constant(function)}({', '.join(probes.parameters)})"
+        return probes.function([f"return MISS if repeat else {call}"])
 
     def launcher(self) -> Callable[..., Any]:
+        """A function that runs this kind of call, or returns MISS. With `repeat=True` it only prepares it."""
         for kernel in self.kernels:
             kernel.load()
         kernel, probes = self.kernels[0], self.probes
@@ -52,9 +54,12 @@ class Plan:
             if kernel.sweeps
             else ([], "notes[-1]" if kernel.result else "None")
         )
-        frame = f"{name(pack)}({', '.join(words)})"
-        run = f"if {name(kernel.call)}({frame}, notes, 0, {FUEL}) < 0: raise notes.pop()"
-        return probes.function([*before, "notes = []", run, f"return {result}"])
+        ending = [
+            f"frame, notes = {name(pack)}({', '.join(words)}), []",
+            f"if repeat: return {name(_repeater)}({name(kernel)}, frame, locals())",
+            f"if {name(kernel.call)}(frame, notes, 0, {FUEL}) < 0: raise notes.pop()",
+        ]
+        return probes.function([*before, *ending, f"return {result}"])
 
     def describe(self) -> str:
         kernels = list({(kernel.name, kernel.source): kernel for kernel in self.kernels}.values())
@@ -67,6 +72,18 @@ class Plan:
                     f"threads{subject}: {_threads(kernel)}",
                 ]
         return "\n".join([*lines, *(f"\n# {kernel.name}\n{kernel.listing}" for kernel in kernels)])
+
+
+def _repeater(kernel: Kernel, frame: bytes, held: dict[str, Any]) -> Callable[[], None]:
+    """A function that runs `kernel` on a frame, and keeps what that points to alive."""
+    call = kernel.call
+    notes: list[Any] = [held.values()]
+
+    def again() -> None:
+        if call(frame, notes, 0, FUEL) < 0:
+            raise notes.pop()
+
+    return again
 
 
 def _threads(kernel: Kernel) -> str:

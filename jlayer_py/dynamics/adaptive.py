@@ -39,20 +39,20 @@ def solve(
     """The output times, the flat state at each, and the result of `solve_ivp`."""
     from scipy.integrate import solve_ivp
 
-    evaluate, (rates, parts, listed), width = system.evaluate, system.equations, len(system.y)
+    # An event function may change a parameter of the rates, which every call must then look up.
+    slope, width = system.slope if "events" in options else system.quick_slope(), len(system.y)
     start, first, bar = system.t, system.y, Progress(1000, "integrate", progress)
     overflow: OverflowError | None = None
     idle = 0
 
     def right_hand_side(t: float, y: np.ndarray) -> np.ndarray:
         nonlocal overflow
-        slope = np.empty(width)
         try:
-            evaluate(rates, parts, listed, float(t), y, slope)
+            return slope(t, y)
         except OverflowError as error:
             # Python raises where NumPy gives infinity. A trial step that went too far is tried again shorter.
-            overflow, slope[:] = error, np.nan
-        return slope
+            overflow = error
+            return np.full(width, np.nan)
 
     def failure(reason: str) -> IntegrationError:
         cause = f" An overflow came first: {overflow}" if overflow else ""
@@ -70,7 +70,7 @@ def solve(
                 raise failure("the rates are not finite.") from error
             if self.status == "failed":
                 raise failure(message)
-            if not np.isfinite(self.y).all():
+            if np.count_nonzero(np.isfinite(self.y)) < width:
                 raise blow_up(system.t, _ADVICE) from overflow
             idle = idle + 1 if self.t == system.t else 0
             if idle > _MOST_IDLE_STEPS:

@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from jlayer_py.engine.runner import Runner
 from jlayer_py.layer.fields import FieldLayer
 from jlayer_py.layer.links import PerLinkLayer
 from jlayer_py.program import layer_program
+from jlayer_py.unit.declare import Options
 
 
 class IntegrationError(RuntimeError):
@@ -61,6 +63,11 @@ def observe_fields(rates: Any, parts: Any, listed: Any, times: Any, states: Any,
             table[row] = field
 
 
+def _evaluate_in_place(rates: Any, parts: Any, listed: Any, t: Any, y: np.ndarray, slope: np.ndarray) -> None:
+    evaluate_rates(rates, parts, listed, float(t[0]), y, slope)
+
+
+_in_place = Runner.of_program("evaluate_rates", _evaluate_in_place, Options())
 _evaluate_rates = layer_program(evaluate_rates)
 _observe_fields = layer_program(observe_fields)
 
@@ -103,6 +110,20 @@ class System:
     def slope(self, t: float, y: np.ndarray) -> np.ndarray:
         slope = np.empty(len(y))
         self.evaluate(*self.equations, float(t), y, slope)
+        return slope
+
+    def quick_slope(self) -> Callable[[float, np.ndarray], np.ndarray]:
+        """`slope`, for a solver that runs none of the user's Python between its calls."""
+        if not self.compiled:
+            return self.slope
+        time, state, result = np.array([self.t], float), self.y.copy(), np.empty(len(self.y))
+        evaluate = _in_place.repeater(*self.equations, time, state, result)
+
+        def slope(t: float, y: np.ndarray) -> np.ndarray:
+            time[0], state[:] = t, y
+            evaluate()
+            return result.copy()
+
         return slope
 
     def split(self, states: np.ndarray) -> Any:

@@ -20,6 +20,8 @@ from jlayer_py.unit.numbers import widen
 from jlayer_py.unit.source import is_users
 from jlayer_py.unit.spec import Method
 
+_SAFE = frozenset([bool, float])
+
 
 def users_line(error: BaseException) -> Line | None:
     """The innermost line of unit code that `error` passed through."""
@@ -40,19 +42,20 @@ def interpret_method(method: Method, span: Span, *args: Any) -> np.ndarray | Non
         if kind := method.per_unit.get(name):
             enum = kind.number.enum if kind.number and not kind.rows else None
             varying.append((slot, list(map(enum, values[slot])) if enum else values[slot]))
-    units = span.units().tolist()
+    units = store.units_at(span.units().tolist())
     positions = range(span.size) if span.rng is None else span.rng.permutation(span.size).tolist()
     results: list[Any] = [None] * span.size
     with widened([function, *_classes(store), *args]), _reading_the_past(store, span.synchronous):
         try:
             for position in positions:
-                for slot, array in varying:
-                    values[slot] = array[position]
-                result = call(store.unit(units[position]), *values)
+                if varying:
+                    for slot, array in varying:
+                        values[slot] = array[position]
+                result = call(units[position], *values) if values else call(units[position])
                 if result is not None:
-                    results[position] = result if type(result) in (float, bool) else snapshot(result)
+                    results[position] = result if type(result) in _SAFE else snapshot(result)
         except Exception as error:
-            locate(error, f"unit {store.position(units[position])}", users_line(error))
+            locate(error, f"unit {store.position(units[position]._jl_index)}", users_line(error))
             raise
     return gather(results, span.shape, function)
 

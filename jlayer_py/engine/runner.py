@@ -77,6 +77,17 @@ class Runner:
         # A value that the plan relies on can change between planning and launching.
         return self.interpret(*values) if result is MISS else result
 
+    def repeater(self, *values: Any) -> Callable[[], Any]:
+        """Run a call that returns nothing, and return a function that runs it again at the least cost.
+
+        That sees what arrays and fields then hold, but may keep today's numbers, helpers and wiring.
+        """
+        self.run(*values)
+        for launch in () if forced.get() else self.launchers:
+            if (again := launch(*values, repeat=True)) is not MISS:
+                return again
+        return functools.partial(self.run, *values)
+
     def _launcher(self, plan: Plan) -> Callable[..., Any]:
         if plan.reason is None:
             return plan.launcher()

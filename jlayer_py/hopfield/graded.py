@@ -1,6 +1,5 @@
 """The Hopfield network with graded outputs, in continuous time."""
 
-import copy
 import math
 import numbers
 import threading
@@ -52,6 +51,11 @@ class GradedNeuron:
     @layer_method
     def du_dt(self, scale: float, tau: float) -> float:
         self.field = scale * (self.weight @ self.input)
+        return self.leak(tau)
+
+    @layer_method
+    def leak(self, tau: float) -> float:
+        """The rate of change of `u`, once `field` is up to date."""
         return (self.field + self.bias - self.u) / tau
 
 
@@ -225,7 +229,15 @@ class GradedHopfieldNet(Memory):
     @layer_program
     def _rates(self, t: float) -> np.ndarray:
         self._layer.fire(self._gain, self._binary)
-        return self._layer.du_dt(self._scale, self._tau)
+        if self._rule != "hebb" or 4 * len(self._spins) > self._size:
+            return self._layer.du_dt(self._scale, self._tau)
+        # Hebb's weights are a sum over the patterns, so a few of those give the fields with less reading.
+        layer = self._layer
+        layer.field = -len(self._spins) * layer.v
+        for pattern in self._spins:
+            layer.field += (pattern @ layer.v) * pattern
+        layer.field *= self._scale
+        return layer.leak(self._tau)
 
     def _has_settled(self, options: dict[str, Any]) -> bool:
         """Whether the potentials are as close to rest as the solver's tolerances let them come."""
@@ -308,9 +320,6 @@ class GradedHopfieldNet(Memory):
 
     def _notes(self) -> list[str]:
         return [f"gain {self._gain:g}", f"tau {self._tau:g}"]
-
-    def __copy__(self) -> "GradedHopfieldNet":
-        return copy.deepcopy(self)
 
 
 def _positive(value: Any, what: str) -> float:

@@ -1,5 +1,6 @@
 """What the discrete and the graded network share: the stored patterns, their coding, and saving."""
 
+import copy
 import math
 import os
 import warnings
@@ -177,6 +178,10 @@ class Memory(ABC):
     def _notes(self) -> list[str]:
         """More for the repr to say."""
         return []
+
+    def __copy__(self) -> Self:
+        # A shallow copy would share the weights but not the list of patterns.
+        return copy.deepcopy(self)
 
     def __repr__(self) -> str:
         count = len(self._spins)

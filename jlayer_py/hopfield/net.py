@@ -1,6 +1,5 @@
 """The discrete Hopfield network."""
 
-import copy
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -283,10 +282,6 @@ class HopfieldNet(Memory):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _turn=threading.Lock())
-
-    def __copy__(self) -> "HopfieldNet":
-        # A shallow copy would share the weights but not the list of patterns.
-        return copy.deepcopy(self)
 
 
 def _read_only(view: np.ndarray) -> np.ndarray:

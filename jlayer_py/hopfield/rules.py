@@ -11,6 +11,8 @@ _EXACT = 2**24
 _ONE_PIECE, _BLOCK = 4096, 2**21
 _STORKEY_BATCH = 128
 _DUST = 1e-14
+#: Patterns whose overlaps are conditioned this well lose no accuracy by the quicker, squared route.
+_WELL_APART = 0.01
 
 
 def exact_floats(spins: np.ndarray, largest: int) -> np.ndarray:
@@ -73,8 +75,13 @@ def storkey(weights: np.ndarray, spins: np.ndarray) -> np.ndarray:
 
 def pseudo_inverse(spins: np.ndarray) -> np.ndarray:
     """The projection onto the span of the patterns, without its diagonal. They need not be independent."""
-    basis, sizes, _ = np.linalg.svd(spins.T.astype(float), full_matrices=False)
-    basis = np.ascontiguousarray(basis[:, sizes > sizes[0] * max(spins.shape) * np.finfo(float).eps])
+    x = spins.T.astype(float)
+    squares, axes = np.linalg.eigh(x.T @ x) if len(spins) < len(x) else (np.zeros(1), x)
+    if squares[0] > _WELL_APART * squares[-1]:
+        basis = x @ (axes / np.sqrt(squares))
+    else:
+        basis, sizes, _ = np.linalg.svd(x, full_matrices=False)
+        basis = np.ascontiguousarray(basis[:, sizes > sizes[0] * max(spins.shape) * np.finfo(float).eps])
     weights = basis @ basis.T
     np.fill_diagonal(weights, 0)
     weights[np.abs(weights) < _DUST] = 0

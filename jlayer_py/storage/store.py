@@ -81,6 +81,12 @@ class Store:
             state["_jl_store"], state["_jl_index"] = self, index
         return unit
 
+    def units_at(self, indices: list[int]) -> list[Any]:
+        try:
+            return list(map(self.units.__getitem__, indices))
+        except KeyError:
+            return list(map(self.unit, indices))
+
     def position(self, index: int) -> tuple[int, ...]:
         if len(self.shape) == 2:
             return divmod(index, self.shape[1])

@@ -37,7 +37,18 @@ def wrong_length(label: str, given: Any, length: Any) -> ValueError:
 class NumbersView(Live):
     """A unit's vector, or its links to numbers: the elements of one array at `where`."""
 
-    __slots__ = ("_at", "_cells", "_column", "_label", "_number", "_read_only", "_where")
+    __slots__ = (
+        "_at",
+        "_cells",
+        "_column",
+        "_high",
+        "_label",
+        "_low",
+        "_number",
+        "_plain",
+        "_read_only",
+        "_where",
+    )
 
     def __init__(
         self, store: Any, field: Field, column: str, number: Number, where: range | np.ndarray
@@ -47,6 +58,9 @@ class NumbersView(Live):
         self._where: Any = slice(where.start, where.stop) if isinstance(where, range) else where
         self._at: Any = where if isinstance(where, range) else where.data
         self._cells = self._column.data
+        #: A value of this type within these bounds needs no closer look.
+        self._plain = None if number.enum or store.read_only else number.kind
+        self._low, self._high = number.bounds
 
     def _read(self) -> np.ndarray:
         return widen(self._column[self._where], copy=True)
@@ -78,18 +92,13 @@ class NumbersView(Live):
     def __setitem__(self, key: Any, value: Any) -> None:
         if self._read_only:
             raise writes_through_links(self._label)
-        if isinstance(key, int | np.integer):
+        if isinstance(key, (int, np.integer)):
             try:
                 index = self._at[key]
             except IndexError:
                 raise out_of_range(self._label, int(key), len(self)) from None
-            number = self._number
-            if (
-                type(value) is not number.kind
-                or number.enum
-                or not number.bounds[0] <= value <= number.bounds[1]
-            ):
-                value = number.fit(value, self._label)
+            if type(value) is not self._plain or not self._low <= value <= self._high:
+                value = self._number.fit(value, self._label)
             self._cells[index] = value
             return
         values = self._number.fit_array(value, self._label)
@@ -113,6 +122,36 @@ class NumbersView(Live):
 Sequence.register(NumbersView)
 
 
+class RowView(NumbersView):
+    """A vector, whose elements lie in a row. It takes a short cut for the commonest keys and values."""
+
+    __slots__ = ("_row",)
+
+    def __init__(self, store: Any, field: Field, column: str, number: Number, where: range) -> None:
+        super().__init__(store, field, column, number, where)
+        self._row = self._cells[self._where]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._row)
+
+    def __getitem__(self, key: Any) -> Any:
+        if type(key) is int:
+            try:
+                return self._row[key]
+            except IndexError:
+                pass
+        return super().__getitem__(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if type(key) is int and type(value) is self._plain and self._low <= value <= self._high:
+            try:
+                self._row[key] = value
+                return
+            except IndexError:
+                pass
+        super().__setitem__(key, value)
+
+
 class EnumsView(NumbersView):
     """The same for `IntEnum`s, whose elements read as members."""
 
@@ -129,6 +168,8 @@ class EnumsView(NumbersView):
 def numbers_view(
     store: Any, field: Field, column: str, number: Number, where: range | np.ndarray
 ) -> NumbersView:
+    if isinstance(where, range) and not number.enum:
+        return RowView(store, field, column, number, where)
     return (EnumsView if number.enum else NumbersView)(store, field, column, number, where)
 
 

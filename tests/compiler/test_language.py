@@ -244,7 +244,11 @@ FUNCTIONS = {
         *(np.cross(VALUES[:3], (1, n, 2))[0], np.linspace(0, n, 7)[n], np.fmax(n, math.nan)),
         np.mean([np.array([i, n]) for i in range(20)], axis=0)[0],
     ),
-    "the first of the best": lambda n: (np.argmin(abs(LONG - n)), np.argmax(LONG % 7), np.sqrt(LONG + n).argmin()),
+    "the first of the best": lambda n: (
+        np.argmin(abs(LONG - n)),
+        np.argmax(LONG % 7),
+        np.sqrt(LONG + n).argmin(),
+    ),
     "decorators": lambda n: decorated(n, scale=3),
 }
 for _function in (

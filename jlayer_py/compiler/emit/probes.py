@@ -75,8 +75,8 @@ class Probes:
         self.shared.clear()
 
     def function(self, ending: list[str]) -> Any:
-        """The launcher: the probes, then `ending`."""
-        lines = [f"def launch({', '.join(self.parameters)}):", "    try:"]
+        """The launcher: the probes, then `ending`, which must mind the flag `repeat`."""
+        lines = [f"def launch({', '.join([*self.parameters, 'repeat=False'])}):", "    try:"]
         lines += [f"        {line}" for line in self.lines or ["pass"]]
         lines += ["    except (LookupError, AttributeError, ValueError):", "        return MISS"]
         namespace = {**self.constants, "__name__": __name__}

@@ -156,5 +156,5 @@ def _reserve(notes: list[Any], room: int, size: int) -> int:
     if room not in kept or kept[room][0] < size:
         require_memory(size, "a temporary array")
         block = np.empty(size + 64, np.uint8)
-        kept[room] = size, -(-ctypes.addressof(ctypes.c_char.from_buffer(block)) // 64) * 64, block
+        kept[room] = size, -(-ctypes.addressof(ctypes.c_char.from_buffer(block.data)) // 64) * 64, block
     return kept[room][1]

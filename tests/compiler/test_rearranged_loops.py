@@ -1,11 +1,27 @@
-"""Work that runs ahead of the loop over units gives the plain loop's results, to the bit."""
+"""Work that is moved, skipped or prefetched gives the plain loop's results, to the bit."""
 
 import copy
+import math
 
 import numpy as np
 import pytest
 
-from jlayer_py import Layer, Links, Vector, explain, full, interpreted, layer_field, layer_method, layer_unit
+from jlayer_py import (
+    Layer,
+    Links,
+    Vector,
+    explain,
+    full,
+    interpreted,
+    layer_field,
+    layer_method,
+    layer_unit,
+    neighbors,
+    others,
+    shuffled,
+    synchronous,
+)
+from jlayer_py.compiler.lower import prefetch
 
 
 @layer_unit
@@ -95,3 +111,62 @@ def test_draws_are_made_ahead_only_if_every_unit_makes_them(method, ahead):
         layer.x += rng.random()
 
     np.testing.assert_array_equal(*both_engines(layer, twice))
+
+
+@pytest.mark.parametrize(
+    "select", [lambda layer: layer, lambda layer: shuffled(layer, 0), lambda layer: layer[::-3]]
+)
+@pytest.mark.parametrize("dense", [False, True])
+def test_prefetching_changes_nothing(monkeypatch, select, dense):
+    for name in ("MANY_SOURCES", "_MANY_LINKS", "_LONG_ROW"):
+        monkeypatch.setattr(prefetch, name, 1)
+
+    @layer_unit
+    class Pusher(Unit):
+        @layer_method
+        def push(self):
+            total = 0.0
+            for value in self.input:
+                total += value
+            if self.x < 0:
+                return
+            self.input += self.weight * 0.001
+            self.y = total
+
+    rng, layer = np.random.default_rng(0), Layer[Pusher](150)
+    layer.input.connect(
+        layer.x, others if dense else rng.random((150, 150)) < np.linspace(0.6, 0, 150)[:, None]
+    )
+    layer.x, layer.weight = rng.normal(size=150), rng.normal(size=layer.weight.shape)
+    assert "prefetch(weight" in explain(select(layer).push)
+    np.testing.assert_array_equal(*both_engines(layer, lambda layer, _: select(layer).push()))
+
+
+def test_segments_in_which_no_unit_acts_are_skipped_without_missing_an_error(engine):
+    @layer_unit
+    class Bump(Unit):
+        @layer_method
+        def bump(self):
+            if math.sqrt(self.x) < 0.5:
+                self.y = math.exp(self.x)
+
+    layer = Layer[Bump](5000)
+    layer.x = 1.0
+    layer.x[[2047, 4000]] = 0.0, -1.0
+    with pytest.raises(ValueError, match=r"unit \(4000,\)"):
+        layer.bump()
+    assert np.flatnonzero(layer.y).tolist() == [2047]
+
+
+def test_threads_share_a_large_snapshot():
+    @layer_unit
+    class Cell(Unit):
+        @layer_method
+        def mean(self):
+            self.x = sum(self.input) / 2
+
+    layer, start = Layer[Cell](700_001), np.random.default_rng(0).random(700_001)
+    layer.input.connect(layer.x, neighbors(diagonal=False, wrap=True))
+    layer.x = start
+    synchronous(layer).mean()
+    np.testing.assert_array_equal(layer.x, (np.roll(start, 1) + np.roll(start, -1)) / 2)

@@ -69,12 +69,30 @@ def first_position(fn: Function, store: StoreRef) -> tuple[Num, ...]:
 
     def make() -> tuple[Num, ...]:
         loop, shape = segment(fn), shape_of(fn, store)
-        position = unravel(fn, loop.first, shape)
-        if len(shape) > 1:
-            loop.cut(fn, plain("+", plain("-", loop.first, position[-1]), shape[-1]))
-        return position
+        if len(shape) == 1:
+            return (loop.first.but(below=shape[0].code),)
+        # A row often has several segments, and the last one's position saves dividing again.
+        start, rows = fn.shared(0, "row", lambda: _no_row_yet(fn, shape))
+        with fn.suite(f"if outside({loop.first} - {start}, {shape[-1]})"):
+            *position, last = unravel(fn, loop.first, shape)
+            for name, value in zip((start, *rows), (plain("-", loop.first, last), *position)):
+                fn.assign(name, value)
+        loop.cut(fn, f"{start} + {shape[-1]}")
+        codes = (*(f"({name})" for name in rows), f"({loop.first} - {start})")
+        return tuple(
+            fn.let("at", Num(code, int, 0, MAX_LENGTH, below=size.code), pure=False)
+            for code, size in zip(codes, shape)
+        )
 
     return fn.shared(UNIT_HEAD, "position", make)
+
+
+def _no_row_yet(fn: Function, shape: tuple[Num, ...]) -> tuple[str, list[str]]:
+    """Variables for the first unit and the position of the current row."""
+    start, rows = fn.name("row_start"), [fn.name("row") for _ in shape[1:]]
+    for name in (start, *rows):
+        fn.assign(name, f"-{shape[-1]}")
+    return start, rows
 
 
 def segment(fn: Function) -> Any:

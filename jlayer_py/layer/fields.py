@@ -30,7 +30,7 @@ class FieldLayer(FieldBase):
 
     @property
     def _number(self) -> Number | None:
-        return dict(self._jl_field.columns())[self._jl_path]
+        return self._jl_field.numbers[self._jl_path]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -45,20 +45,20 @@ class FieldLayer(FieldBase):
             column = (column.reshape(-1, size) if size else column)[span.order]
         return column.reshape(self.shape)
 
-    def _put(self, key: Any, values: Any) -> None:
-        """Write checked values at `key`."""
+    def _find(self, key: Any) -> tuple[np.ndarray, Any]:
+        """The stored array, and the index into it of the values at `key`."""
         span, size = self._jl_span, self._jl_field.size
         if span.order is None:
-            self._stored()[key] = values
-            return
+            return self._stored(), key
         where = np.add.outer(span.order * size, np.arange(size)) if size else span.order
-        span.store.columns[self._jl_path][where.reshape(self.shape)[key]] = values
+        return span.store.columns[self._jl_path], where.reshape(self.shape)[key]
 
     def _read(self) -> np.ndarray:
         return widen(self._stored(), copy=True)
 
     def __getitem__(self, key: Any) -> Any:
-        item, number = self._stored()[key], self._number
+        (column, where), number = self._find(key), self._number
+        item = column[where]
         if number is None:
             # An object may itself be an array, which is then handed out as it is.
             return item.copy() if np.broadcast_to(0, self.shape)[key].ndim else item
@@ -68,9 +68,11 @@ class FieldLayer(FieldBase):
 
     def __setitem__(self, key: Any, values: Any) -> None:
         number = self._number
-        checked = number.fit_array(values, self._label) if number else values
+        fit = number and (number.fit if type(values) in (int, float) else number.fit_array)
+        checked = fit(values, self._label) if fit else values
+        column, where = self._find(key)
         try:
-            self._put(key, checked)
+            column[where] = checked
         except ValueError:
             expected = np.broadcast_to(0, self.shape)[key].shape
             raise ValueError(
@@ -145,6 +147,9 @@ class IndexLayer(FieldLayer):
     def _stored(self) -> np.ndarray:
         span = self._jl_span
         return np.stack(np.unravel_index(span.units(), span.store.shape), axis=-1).reshape(self.shape)
+
+    def _find(self, key: Any) -> tuple[np.ndarray, Any]:
+        return self._stored(), key
 
     def __setitem__(self, key: Any, values: Any) -> None:
         raise AttributeError(f"{self._label} is the units' index, which is read-only")

@@ -1,6 +1,6 @@
 """The field layers of links and of `per=` vectors: flat, in link order."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from jlayer_py.relation.matrices import is_sparse, link_values, to_matrix
 from jlayer_py.relation.pairs import End, Ends
 from jlayer_py.storage.layouts import ranges
 from jlayer_py.storage.store import Wiring
-from jlayer_py.unit.numbers import Number, Record, exact_array, widen
+from jlayer_py.unit.numbers import WIDE, Number, Record, exact_array, widen
 
 
 class PerLinkLayer(FieldLayer):
@@ -50,9 +50,15 @@ class PerLinkLayer(FieldLayer):
         column, where = self._place()
         return column[where]
 
-    def _put(self, key: Any, values: Any) -> None:
+    def _find(self, key: Any) -> tuple[np.ndarray, Any]:
         column, where = self._place()
-        column[key if isinstance(where, slice) else where[key]] = values
+        return column, key if isinstance(where, slice) else where[key]
+
+    def __iadd__(self, values: Any) -> Self:
+        return super().__iadd__(self._flat(values, wide=True))
+
+    def __isub__(self, values: Any) -> Self:
+        return super().__isub__(self._flat(values, wide=True))
 
     def __setitem__(self, key: Any, values: Any) -> None:
         if key is ... or (isinstance(key, slice) and key == slice(None)):
@@ -62,8 +68,8 @@ class PerLinkLayer(FieldLayer):
     def _assign(self, values: Any) -> None:
         self[...] = values
 
-    def _flat(self, values: Any) -> Any:
-        """`values` in link order."""
+    def _flat(self, values: Any, wide: bool = False) -> Any:
+        """`values` in link order. If `wide`, they need not fit the field's own width."""
         layout, number = self._wiring.layout, self._number
         if not is_graph(values) and not is_sparse(values):
             values = exact_array(values, self._label)
@@ -74,6 +80,7 @@ class PerLinkLayer(FieldLayer):
                     return values.reshape(-1)
         self._whole("A matrix or a graph")
         assert number
+        number = Number(WIDE[number.kind]) if wide else number
         return link_values(values, self._wiring.pairs, self._ends, number, self._label)
 
     def _whole(self, what: str) -> None:
@@ -130,7 +137,7 @@ class LinksLayer(PerLinkLayer):
     @property
     def _number(self) -> Number | None:
         source = self._jl_span.store.source(self._links)
-        return dict(source.spec.fields[self._column.partition(".")[0]].columns())[self._column]
+        return source.spec.fields[self._column.partition(".")[0]].numbers[self._column]
 
     @property
     def _record(self) -> Record | None:

@@ -106,7 +106,7 @@ def _check_source(links: Field, source: FieldLayer | LayerBase) -> None:
         ]
     else:
         field = source._jl_field
-        element = dict(field.columns()).get(source._jl_path) or field.element
+        element = field.numbers.get(source._jl_path) or field.element
         scalar = field.form in (Form.NUMBER, Form.RECORD)
         got = f"{source._label}, which holds {_name(element) if scalar else 'a ' + field.form.value}"
         if isinstance(wanted, Number) and isinstance(element, Number):

@@ -37,26 +37,38 @@ class Span:
         """The flat index in the store of each unit."""
         return np.arange(self.size) if self.order is None else self.order
 
+    @functools.cached_property
+    def _axes(self) -> list[np.ndarray]:
+        return [np.broadcast_to(axis, self.shape) for axis in np.indices(self.shape, sparse=True)]
+
     def pick(self, key: Any) -> np.ndarray:
         """The flat indices of the units that a NumPy index selects, in the shape that it gives."""
         if self.order is not None:
             return np.asarray(self.order.reshape(self.shape)[key])
         flat: Any = 0
         # Indexing each broadcast axis apart costs time for the selected units alone.
-        for n, axis in zip(self.shape, np.indices(self.shape, sparse=True)):
-            flat = flat * n + np.broadcast_to(axis, self.shape)[key]
+        for n, axis in zip(self.shape, self._axes):
+            flat = flat * n + axis[key]
         return np.asarray(flat)
 
     def select(self, units: np.ndarray, may_repeat: bool) -> "Span":
         order = np.ascontiguousarray(units.ravel(), np.int64)
-        distinct = (self.distinct and not may_repeat) or bool(np.diff(np.sort(order)).all())
+        distinct = (self.distinct and not may_repeat) or _all_differ(order, self.store.size)
         return replace(self, shape=units.shape, order=order, distinct=distinct)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "key"}
+        return {name: value for name, value in vars(self).items() if name not in ("key", "_axes")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(writable(state))
+
+
+def _all_differ(units: np.ndarray, size: int) -> bool:
+    if 32 * len(units) < size:
+        return bool(np.diff(np.sort(units)).all())
+    seen = np.zeros(size, bool)
+    seen[units] = True
+    return bool(np.count_nonzero(seen) == len(units))
 
 
 class LayerBase:

@@ -226,7 +226,7 @@ def links_view(store: Any, field: Field, index: int) -> Any:
     target = source.spec.fields[name]
     if target.form is Form.RECORD and not member:
         return ObjectsView(field.label, source, target, where)
-    return numbers_view(source, field, wiring.field, dict(target.columns())[wiring.field], where)
+    return numbers_view(source, field, wiring.field, target.numbers[wiring.field], where)
 
 
 def vector_view(store: Any, field: Field, index: int) -> NumbersView:

@@ -5,6 +5,7 @@ import contextlib
 import copy
 import dataclasses
 import dis
+import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, dataclass
@@ -44,6 +45,10 @@ class Field:
     default: Any = None
     start: Callable[[Any], Any] | None = None
     doc: str | None = None
+
+    @functools.cached_property
+    def numbers(self) -> dict[str, Number | None]:
+        return dict(self.columns())
 
     def columns(self) -> Iterator[tuple[str, Number | None]]:
         """The name and type of each array that holds this field. None stands for objects."""

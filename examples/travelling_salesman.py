@@ -77,7 +77,7 @@ def main(cities=14) -> None:
 
 
 def draw(places, tours):
-    figure, panels = pyplot().subplots(1, len(tours), figsize=(7.2, 3.8), layout="constrained")
+    figure, panels = pyplot().subplots(1, len(tours), figsize=(7.2, 4.4), layout="constrained")
     for axes, (title, tour) in zip(panels, tours.items()):
         axes.plot(*places[[*tour, tour[0]]].T, "o-", linewidth=2)
         axes.set(title=title, aspect="equal", xticks=[], yticks=[])

@@ -19,7 +19,7 @@ def solver_class(method: Any, options: dict[str, Any]) -> type:
     """The `OdeSolver` that `method` names, once `options` are found to suit it."""
     import scipy.integrate
 
-    if "step" in options:
+    if options.keys() & {"step", "dt"}:
         raise ValueError(
             f"method {method!r} chooses its own steps. Limit them with max_step=, or give step= to 'rk4'."
         )

@@ -1,5 +1,6 @@
 """`integrate`, and the trajectory that it returns."""
 
+import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -123,7 +124,7 @@ def _span(t_span: Any) -> tuple[float, float]:
     except (TypeError, ValueError):
         start = end = np.nan
     if not np.isfinite(end - start):
-        raise ValueError(f"t_span must be two finite times, as in (0.0, 5.0); got {t_span!r}")
+        raise ValueError(f"t_span must be two finite times, as in (0.0, 5.0); got {reprlib.repr(t_span)}")
     return start, end
 
 

@@ -78,6 +78,12 @@ class System:
     def __init__(self, rates: Callable[[float], Any], state: Any, t: float) -> None:
         if not callable(rates):
             raise TypeError(f"rates must be a function of time, got {type(rates).__name__}")
+        try:
+            inspect.signature(rates).bind(t)
+        except TypeError:
+            raise TypeError(
+                "rates takes the time alone, as in def rates(t), and reads the state from the layer"
+            ) from None
         self.fields = field_layers(state, "state")
         for field in self.fields:
             if field.dtype.kind != "f":
@@ -187,11 +193,14 @@ class System:
 
     def _check_shapes(self, results: Any) -> None:
         count = len(self.fields)
-        listed = isinstance(results, list | tuple) or (isinstance(results, np.ndarray) and results.ndim > 1)
+        # In an array of the shape that a method's tuples give, the rows could be units or fields.
+        stacked = isinstance(results, np.ndarray) and results.shape != (*self.fields[0].shape, count)
+        listed = isinstance(results, list | tuple) or (stacked and results.ndim > 1)
         if self.several and not (listed and len(results) == count):
             got = f"{len(results)} of them" if listed else type(results).__name__
             raise ValueError(
-                f"rates must return a list of {count} arrays, one for each state field; got {got}"
+                f"rates must return a list of {count} arrays, one for each state field; got {got}. "
+                "If a method returns a tuple, split its result as in [rates[..., 0], rates[..., 1]]."
             )
         for field, result in zip(self.fields, results if self.several else [results]):
             array = np.asarray(result)

@@ -16,6 +16,7 @@ from jlayer_py.errors import Line, locate
 from jlayer_py.storage.arithmetic import Values
 from jlayer_py.storage.span import Span
 from jlayer_py.storage.store import Store
+from jlayer_py.storage.units import require_fields_in_place
 from jlayer_py.unit.numbers import widen
 from jlayer_py.unit.source import is_users
 from jlayer_py.unit.spec import Method
@@ -35,6 +36,9 @@ def users_line(error: BaseException) -> Line | None:
 def interpret_method(method: Method, span: Span, *args: Any) -> np.ndarray | None:
     """Run `method` on each unit of `span`. `args` holds one value for each parameter after `self`."""
     store, function = span.store, method.function
+    classes = _classes(store)
+    for cls in classes:
+        require_fields_in_place(cls)
     call = _positional(function)
     values = list(map(viewed, args))
     varying = []
@@ -45,7 +49,7 @@ def interpret_method(method: Method, span: Span, *args: Any) -> np.ndarray | Non
     units = store.units_at(span.units().tolist())
     positions = range(span.size) if span.rng is None else span.rng.permutation(span.size).tolist()
     results: list[Any] = [None] * span.size
-    with widened([function, *_classes(store), *args]), _reading_the_past(store, span.synchronous):
+    with widened([function, *classes, *args]), _reading_the_past(store, span.synchronous):
         try:
             for position in positions:
                 if varying:

@@ -18,7 +18,7 @@ from jlayer_py.unit.declare import Options
 from jlayer_py.unit.spec import Method
 
 _KEPT_PLANS = 32
-_HOW_TO_ASK = "Pass compile=False to its decorator to ask for that."
+_HOW_TO_ASK = "For a method or program, compile=False in its decorator asks for that quietly."
 
 forced = ContextVar("interpreted", default=os.environ.get("JLAYER_INTERPRET", "") not in ("", "0"))
 

@@ -53,7 +53,8 @@ def as_array(values: Any, what: str) -> np.ndarray:
     if values.dtype.kind not in "biuf":
         if values.dtype == object and values.ndim and (plain := np.array(values.tolist())).dtype != object:
             return as_array(plain, what)
-        raise TypeError(f"{what} must hold real numbers or booleans, got {values.dtype.name} values")
+        advice = ". Read a picture file with read_image" if values.dtype.kind == "U" else ""
+        raise TypeError(f"{what} must hold real numbers or booleans, got {values.dtype.name} values{advice}")
     return values
 
 

@@ -55,10 +55,10 @@ class Layer(LayerBase, Generic[U]):
         return wrapper.cls
 
     def __init__(self, source: Any, /, *sizes: Never) -> None:
+        if not hasattr(type(self), "_jl_unit"):
+            raise TypeError("name the unit class in brackets, as in Layer[HopfieldUnit]((10, 10))")
         if sizes:
             raise TypeError(f"give the shape as one tuple, as in {type(self).__name__}((10, 10))")
-        if not hasattr(type(self), "_jl_unit"):
-            raise TypeError("name the unit class, as in Layer[HopfieldUnit]((10, 10))")
         store = build(self._jl_unit, source)
         object.__setattr__(self, "_jl_span", Span(store, store.shape))
 
@@ -108,6 +108,8 @@ class Layer(LayerBase, Generic[U]):
             return AttributeError(f"{type(self).__name__}.{name} cannot be assigned")
         if inspect.isfunction(getattr(spec.cls, name, None)):
             return AttributeError(f"{spec.name}.{name} is not on the layer; decorate it with layer_method")
+        if not name.startswith("_") and hasattr(spec.cls, name):
+            return AttributeError(f"{name} belongs to the unit class; use {spec.name}.{name}")
         return AttributeError(f"{type(self).__name__} has no field or method {name!r}")
 
     def __getattr__(self, name: str) -> Any:

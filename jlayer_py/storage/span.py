@@ -43,6 +43,8 @@ class Span:
 
     def pick(self, key: Any) -> np.ndarray:
         """The flat indices of the units that a NumPy index selects, in the shape that it gives."""
+        if any(isinstance(part, str) for part in key):
+            raise IndexError(f"a layer is indexed by position; for a node use nodes(layer).index({key[0]!r})")
         if self.order is not None:
             return np.asarray(self.order.reshape(self.shape)[key])
         flat: Any = 0

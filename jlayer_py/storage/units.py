@@ -285,7 +285,11 @@ def layer_unit(cls: C) -> C:
     attributes = {name: _attribute(field) for name, field in spec.fields.items()}
     setters = {name: value.fset for name, value in attributes.items() if isinstance(value, property)}
     attributes.update(
-        _jl_spec=spec, _jl_setters=setters, __new__=staticmethod(_new), __setattr__=_set_attribute
+        _jl_attributes=dict(attributes),
+        _jl_spec=spec,
+        _jl_setters=setters,
+        __new__=staticmethod(_new),
+        __setattr__=_set_attribute,
     )
     defaults = {"__init__": _keyword_init, "__repr__": _repr, "__reduce_ex__": _reduce}
     defaults.update(__setstate__=_restore, __copy__=_copy, __eq__=_equal)
@@ -297,6 +301,17 @@ def layer_unit(cls: C) -> C:
     cls.__signature__ = _signature(spec)  # type: ignore[attr-defined]
     keep_unit_sources(spec)
     return cls
+
+
+def require_fields_in_place(cls: Any) -> None:
+    """Refuse a class in which `Unit.field = value` has replaced a field, which would hide its values."""
+    for name, attribute in cls._jl_attributes.items():
+        if vars(cls).get(name) is not attribute:
+            setattr(cls, name, attribute)
+            raise AttributeError(
+                f"{cls.__name__}.{name} is a field of each unit, so assigning it on the class was undone. "
+                f"For one value that all units share, declare it `{name}: ClassVar[...]`."
+            )
 
 
 def keep_unit_sources(spec: UnitSpec) -> None:

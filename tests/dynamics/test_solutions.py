@@ -180,3 +180,14 @@ def test_only_a_slow_run_shows_a_bar(method, monkeypatch, capsys):
         monkeypatch.setattr(progress, "DELAY", delay)
         integrate(power_law(layer), layer.u, (0, 1), progress=wanted, **options(method))
         assert ("integrate" in capsys.readouterr().err) == shown
+
+
+def test_one_array_for_several_fields_is_refused_where_its_rows_could_be_units():
+    layer = Layer[Cell](2)
+    with pytest.raises(ValueError, match="split its result"):
+        integrate(lambda t: np.ones((2, 2)), [layer.u, layer.p], (0, 1))
+    with pytest.raises(TypeError, match="rates takes the time alone"):
+        integrate(lambda t, y: y, layer.u, (0, 1))
+    layer = Layer[Cell](3)
+    integrate(lambda t: np.array([[1.0] * 3, [2.0] * 3]), [layer.u, layer.p], (0, 1))
+    assert np.allclose([layer.u, layer.p], 2)

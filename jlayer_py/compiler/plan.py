@@ -147,7 +147,9 @@ def _plan(roots: tuple[Any, ...], write: Callable[[Function], Kernel]) -> Plan:
         probes = Probes(roots, floats, pins_flags)
         fn = Function(probes)
         try:
-            return Plan(probes, [write(fn), *fn.callees])
+            kernel = write(fn)
+            outside.require_fresh_copies(fn)
+            return Plan(probes, [kernel, *fn.callees])
         except arrays.NeedsFloats as error:
             floats |= {error.args[0]}
         except Unsupported as error:
@@ -178,6 +180,7 @@ def plan_program(function: Callable[..., Any], *args: Any) -> Plan:
     """Plan a call of a program, with one of `args` for each parameter."""
 
     def write(fn: Function) -> Kernel:
+        fn.probes.of_program = True
         try:
             result = calls.call_with_parameters(fn, function, _arguments(fn, function, 0))
             if result != NONE:

@@ -13,6 +13,7 @@ from jlayer_py.compiler.emit.segments import BLOCK, LONG_BLOCK, SCALAR, Segments
 from jlayer_py.compiler.emit.values import MAX_LENGTH, ZERO, Num, Unreachable, const
 
 UNROLLED, _MOST_UNROLLED = 8, 128
+_SHORT_RUN, _INT32_RUN = 2**20, 2**33
 
 
 def forever(fn: Function, body: Callable[[], None]) -> None:
@@ -51,6 +52,12 @@ def _unrolls(fn: Function, start: Num, stop: Num) -> bool:
     )
 
 
+def _needs_no_pause(start: Num, stop: Num) -> bool:
+    """Whether a loop ends before Ctrl-C is missed: it is short, or its bound is the length of an array."""
+    most = stop.hi - start.lo
+    return bool(most <= _SHORT_RUN or (stop.known is None and _INT32_RUN < most <= MAX_LENGTH))
+
+
 def counted(fn: Function, start: Num, stop: Num, body: Callable[[Num], None], hint: str = "i") -> None:
     """Write `for index in range(start, stop): body(index)`."""
     if start.lo >= stop.hi:
@@ -84,8 +91,7 @@ def counted(fn: Function, start: Num, stop: Num, body: Callable[[Num], None], hi
     fn.depth.update(dict.fromkeys(header.carried, len(outer) - 1))
     exact.body.append(SCALAR if size else hint_for(events, loop))
     place.append(entrance)
-    # A loop over one unit's links is short enough to need no pause for Ctrl-C.
-    brief = stop.hi - start.lo <= MAX_LENGTH and fn.sweep and len(outer) > 1 and "loop" not in events
+    brief = _needs_no_pause(start, stop) and fn.sweep and len(outer) > 1 and "loop" not in events
     asking = [Statement(code) for code in loop.prefetches]
     if size or exact.body[-1] is not SCALAR:
         # A prefetch would stop the loop from vectorising, so it gets a loop of its own.

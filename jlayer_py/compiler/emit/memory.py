@@ -16,7 +16,7 @@ from jlayer_py.compiler.emit.values import (
     Num,
     Unsupported,
     const,
-    leaves,
+    parts_of,
     stored,
     unknown,
 )
@@ -34,11 +34,7 @@ def is_scratch(home: Home) -> bool:
 
 
 def _access(fn: Function, cells: Cells, write: bool, owner: str | None) -> None:
-    fn.note(
-        "narrow"
-        if cells.number.dtype.itemsize < 4 and not any(h.group == "result" for h in cells.homes)
-        else None
-    )
+
     for home in cells.homes:
         fn.record(fn.accesses, Access(home, write, owner, fn.line))
 
@@ -135,7 +131,7 @@ def scratch(fn: Function, count: Num, number: Number, hint: str) -> Cells:
     home = Home(("scratch", fn.events.count("array")), "a temporary array", "scratch")
     fn.note("array")
     cells = Cells(name, number, frozenset([home]))
-    held = (leaf for value in fn.env.values() for leaf in leaves(value) if isinstance(leaf, Cells))
+    held = (leaf for value in fn.env.values() for leaf in parts_of(value) if isinstance(leaf, Cells))
     busy = dict.fromkeys(leaf.code for leaf in held if home in leaf.homes)
     if count.hi <= ROOM_WORDS and not busy:
         fn.assign(name, f"stack({count.hi}, {fn.cells_type(cells)})")

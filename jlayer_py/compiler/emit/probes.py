@@ -23,6 +23,12 @@ class Probes:
         self.floats = floats
         #: Whether bools from outside count as constants, and whether there are any.
         self.pins_flags, self.has_flags = pins_flags, False
+        self.of_program = False
+        #: The variables of the outside arrays that the launcher copies, and of those that a kernel writes.
+        self.copied: dict[str, None] = {}
+        self.written: dict[str, None] = {}
+        #: The variables of numbers that stand for arrays without axes.
+        self.without_axes: set[str] = set()
 
     def constant(self, value: Any) -> str:
         """A name for an object. Users' text reaches the launcher only this way or through `repr`."""

@@ -101,6 +101,10 @@ class Cells:
         return self.code
 
 
+class Items(tuple[Any, ...]):
+    """A list whose items are not all numbers."""
+
+
 class Compound:
     """Base of the frozen dataclasses whose fields hold further values."""
 
@@ -155,12 +159,12 @@ def merge(values: Sequence[Any], leaf: Callable[[list[Any]], Any]) -> Any:
         return first
     if any(isinstance(value, Maybe) or value == NONE or value == UNBOUND for value in given):
         return _merge_maybes(values, leaf)
+    if isinstance(first, tuple) and all(isinstance(v, tuple) and len(v) == len(first) for v in given):
+        return type(first)(merge([v if v is None else v[i] for v in values], leaf) for i in range(len(first)))
     if any(type(value) is not type(first) for value in given):
         raise Mismatch
     if isinstance(first, Num) or (isinstance(first, Cells) and all(v.number == first.number for v in given)):
         return leaf(list(values))
-    if isinstance(first, tuple) and all(len(value) == len(first) for value in given):
-        return tuple(merge([v if v is None else v[i] for v in values], leaf) for i in range(len(first)))
     if isinstance(first, Compound):
         return type(first)(*(_merge_field(name, values, given, leaf) for name in vars(first)))
     if all(value == first for value in given):
@@ -168,8 +172,17 @@ def merge(values: Sequence[Any], leaf: Callable[[list[Any]], Any]) -> Any:
     raise Mismatch
 
 
+def alternatives(identity: Any) -> frozenset[str]:
+    """The launcher variables of the outside objects that a value with this `identity` may be part of."""
+    if isinstance(identity, str):
+        return frozenset([identity])
+    return identity if isinstance(identity, frozenset) else frozenset()
+
+
 def _merge_field(name: str, values: Sequence[Any], given: list[Any], leaf: Callable[[list[Any]], Any]) -> Any:
     parts = [getattr(value, name) for value in given]
+    if name == "identity" and len(set(parts)) > 1 and all(map(alternatives, parts)):
+        return frozenset().union(*map(alternatives, parts))
     if name in ("owner", "label", "identity", "ahead") and any(part != parts[0] for part in parts):
         # These only add knowledge, so a join can do without them.
         return parts[0] if name == "label" else None
@@ -207,11 +220,22 @@ def leaves(value: Any) -> Iterator[Leaf]:
             yield from leaves(part)
 
 
+def parts_of(value: Any) -> Iterator[Any]:
+    """`value` and all that it holds, including the `sources` of views, iterators and closures."""
+    yield value
+    if isinstance(value, tuple | Compound | Maybe):
+        parts = value if isinstance(value, tuple) else vars(value).values()
+    else:
+        parts = () if isinstance(value, type) else getattr(value, "sources", ())
+    for part in parts:
+        yield from parts_of(part)
+
+
 def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, Num | Cells):
         return change(value)
     if isinstance(value, tuple):
-        return tuple(map_leaves(part, change) for part in value)
+        return type(value)(map_leaves(part, change) for part in value)
     if isinstance(value, Compound | Maybe):
         return type(value)(*(map_leaves(part, change) for part in vars(value).values()))
     return value

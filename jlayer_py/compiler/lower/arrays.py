@@ -8,9 +8,19 @@ from typing import Any
 from jlayer_py.compiler.emit import flow, loops, memory, quick, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
-from jlayer_py.compiler.emit.values import ONE, ZERO, Num, Unreachable, Unsupported, const, stored
+from jlayer_py.compiler.emit.values import (
+    ONE,
+    ZERO,
+    Num,
+    Unreachable,
+    Unsupported,
+    alternatives,
+    const,
+    parts_of,
+    stored,
+)
 from jlayer_py.compiler.lower import prefetch
-from jlayer_py.compiler.lower.objects import Array, Stored, View
+from jlayer_py.compiler.lower.objects import Array, Bound, RecordValue, Stored, View
 from jlayer_py.compiler.lower.stores import unravel
 from jlayer_py.storage.views import wrong_length
 from jlayer_py.unit.numbers import WIDE, Number
@@ -73,10 +83,11 @@ def put(fn: Function, array: Array, index: Index, value: Any) -> None:
             raise Unsupported("writing to this sequence")
         array.put(index, value)
         return
-    if memory.OUTSIDE in array.cells.homes and not (
-        array.identity and fn.probes.holds(f"{array.identity}.flags.writeable")
-    ):
-        raise Unsupported(f"writing to {array.label}, which is a list, read-only or of an unusual dtype")
+    if memory.OUTSIDE in array.cells.homes:
+        variables = sorted(alternatives(array.identity))
+        if not (variables and all(fn.probes.holds(f"{variable}.flags.writeable") for variable in variables)):
+            raise Unsupported(f"writing to {array.label}, which is a list, read-only or of an unusual dtype")
+        fn.probes.written |= dict.fromkeys(variables)
     value = number(fn, value)
     if array.role == "list" and value.kind is not array.cells.number.kind and value.kind is not bool:
         if array.cells.number.kind is not float:
@@ -128,10 +139,19 @@ def is_pending(value: Any) -> bool:
     return isinstance(value, View) and value.put is None and value.role != "live" and value.sample is not None
 
 
+def pending_in(value: Any) -> list[View]:
+    """The pending arrays that `value` is, holds or draws on."""
+    return [part for part in parts_of(value) if is_pending(part)]
+
+
 def settled(fn: Function, value: Any, hint: str = "values") -> Any:
     """`value` as a variable may hold it: safe from later writes, and with an identity of its own."""
     if isinstance(value, tuple):
-        return tuple(settled(fn, part, hint) for part in value)
+        return type(value)(settled(fn, part, hint) for part in value)
+    if isinstance(value, RecordValue):
+        return dataclasses.replace(value, members=settled(fn, value.members, hint))
+    if isinstance(value, Bound):
+        return Bound(value.function, settled(fn, value.receiver, hint))
     return materialized(fn, value, hint) if is_pending(value) else value
 
 
@@ -151,7 +171,7 @@ def materialized(fn: Function, array: Array, hint: str = "values", element: Numb
     kind = float if listed and array.label in fn.probes.floats else sample(array).kind
     result = allocate(fn, array.shape, element or Number(WIDE[kind]), hint, "list" if listed else "array")
     _fill_new(fn, result, array)
-    return dataclasses.replace(result, identity=array.label) if listed else result
+    return dataclasses.replace(result, identity=array.label, nesting=array.nesting) if listed else result
 
 
 def each_index(
@@ -251,7 +271,8 @@ def picked(fn: Function, items: Any, index: Num) -> Any:
 
 
 def is_one(fn: Function, size: Num) -> bool:
-    return fn.probes.holds(f"{size.origin} == 1") if size.origin else size.known == 1
+    """Whether an axis of this size broadcasts. That of a slice such as `[:1]` may still be empty."""
+    return fn.probes.holds(f"{size.origin} == 1") if size.origin else size.hi == 1
 
 
 def pinned(fn: Function, size: Num) -> Num:
@@ -266,8 +287,9 @@ def stretched(fn: Function, array: Array, shape: tuple[Num, ...], label: str, st
     extra, spread = len(shape) - len(array.shape), []
     for size, wanted in zip(array.shape, shape[extra:]):
         spread.append(size.code != wanted.code and not strict and is_one(fn, size))
-        if not spread[-1]:
+        if not spread[-1] or (size.known is None and size.origin is None):
             differ = scalars.compare(fn, "!=", size, wanted)
+            differ = scalars.both(differ, scalars.compare(fn, "!=", size, ONE)) if spread[-1] else differ
             fn.check(differ, functools.partial(wrong_length, label), size, wanted, harmless=False)
     if not extra and not any(spread):
         return dataclasses.replace(array, shape=shape)

@@ -9,7 +9,7 @@ import numpy as np
 
 from jlayer_py.compiler.emit import memory
 from jlayer_py.compiler.emit.function import Function
-from jlayer_py.compiler.emit.values import Const, Maybe, Num, Unsupported, unknown
+from jlayer_py.compiler.emit.values import Const, Items, Maybe, Num, Unsupported, unknown
 from jlayer_py.compiler.lower import arrays, expressions
 from jlayer_py.compiler.lower.objects import Array, LayerRef, Outside, RecordValue, Stored, Text
 from jlayer_py.unit.numbers import WIDE
@@ -31,7 +31,8 @@ def exported(fn: Function, value: Any, numbers: list[Num]) -> Build:
             return lambda _: (value.enum or value.kind)(value.known)
         case tuple():
             parts = [exported(fn, part, numbers) for part in value]
-            return lambda sent: tuple(part(sent) for part in parts)
+            kind = list if isinstance(value, Items) else tuple
+            return lambda sent: kind(part(sent) for part in parts)
         case Maybe() if not isinstance(value.value, Array):
             both = exported(fn, (value.present, value.value), numbers)
             return lambda sent: next(item if present else None for present, item in [both(sent)])
@@ -66,7 +67,7 @@ def _same_object(fn: Function, variable: str, numbers: list[Num]) -> Build:
 
 
 def _array(fn: Function, array: Array, numbers: list[Num]) -> Build:
-    listed = array.role == "list"
+    nesting = array.nesting if array.role == "list" else (np.ndarray,)
     if not isinstance(array, Stored) or array.strides or array.offset.known != 0:
         array = arrays.materialized(fn, array)
     numbers += [unknown(f"address({array.cells})", int), *array.shape]
@@ -76,9 +77,17 @@ def _array(fn: Function, array: Array, numbers: list[Num]) -> Build:
         start = next(sent)
         result = np.empty([next(sent) for _ in range(ndim)], dtype)
         ctypes.memmove(result.ctypes.data, start, result.nbytes)
-        return result.tolist() if listed else result
+        return _nested(result, nesting)
 
     return build
+
+
+def _nested(array: np.ndarray, nesting: tuple[type, ...]) -> Any:
+    if nesting[:1] == (np.ndarray,):
+        return array
+    if not nesting:
+        return array.tolist()
+    return nesting[0](array.tolist() if array.ndim == 1 else (_nested(row, nesting[1:]) for row in array))
 
 
 def _piece(fn: Function, part: Any, numbers: list[Num]) -> Build:

@@ -8,7 +8,7 @@ from typing import Any
 
 from jlayer_py.compiler.emit import flow, scalars
 from jlayer_py.compiler.emit.function import Function
-from jlayer_py.compiler.emit.values import FALSE, NONE, TRUE, Const, Num, Unsupported
+from jlayer_py.compiler.emit.values import FALSE, NONE, TRUE, Const, Items, Num, Unsupported
 from jlayer_py.compiler.lower import (
     arrays,
     attributes,
@@ -124,23 +124,34 @@ def _settled(fn: Function, node: ast.expr) -> Any:
     return arrays.settled(fn, evaluate(fn, node))
 
 
-def in_order(fn: Function, nodes: Sequence[ast.expr]) -> list[Any]:
-    """Evaluate from left to right. A pending array is computed before a later operand can change it."""
+def in_order(fn: Function, nodes: Sequence[ast.expr], *earlier: Any) -> list[Any]:
+    """The `earlier` values, then those of `nodes` from left to right.
+
+    A pending array is computed before a later operand can change it.
+    """
     values: list[Any] = []
     pending = []
+
+    def add(*new: Any) -> None:
+        for value in new:
+            if arrays.pending_in(value):
+                pending.append((len(values), fn.place(), len(fn.accesses), fn.env))
+            values.append(value)
+
+    add(*earlier)
     for node in nodes:
         if isinstance(node, ast.Starred):
-            values += iteration.unpacked(fn, evaluate(fn, node.value))
+            add(*iteration.unpacked(fn, evaluate(fn, node.value)))
         else:
-            values.append(evaluate(fn, node))
-            if arrays.is_pending(values[-1]):
-                pending.append((len(values) - 1, fn.place(), len(fn.accesses), fn.env))
+            add(evaluate(fn, node))
     for index, place, mark, env in pending:
-        if iteration.overwritten(fn, values[index], mark):
+        if any(iteration.overwritten(fn, array, mark) for array in arrays.pending_in(values[index])):
             now, fn.env = fn.env, dict(env)
             with fn.into(place):
-                values[index] = arrays.materialized(fn, values[index])
+                values[index] = arrays.settled(fn, values[index])
             fn.env = now
+            if arrays.pending_in(values[index]):
+                raise Unsupported("a later operand changes what an iterator is over; put that in a variable")
     return values
 
 
@@ -179,8 +190,8 @@ def _chain(fn: Function, left: Any, ops: Sequence[ast.cmpop], nodes: Sequence[as
 
 
 def _call(fn: Function, node: ast.Call) -> Any:
-    callee = evaluate(fn, node.func)
-    values = in_order(fn, [*node.args, *(keyword.value for keyword in node.keywords)])
+    operands = [*node.args, *(keyword.value for keyword in node.keywords)]
+    callee, *values = in_order(fn, operands, evaluate(fn, node.func))
     count, keywords = len(values) - len(node.keywords), dict[str, Any]()
     for keyword, value in zip(node.keywords, values[count:]):
         if keyword.arg is None and not isinstance(value, calls.Keywords):
@@ -218,7 +229,11 @@ def subscript(fn: Function, value: Any, key: Any) -> Any:
 
 
 def plain_key(fn: Function, key: Any) -> Any:
-    """A subscript, with any `slice` object from outside spelt out."""
+    """A subscript, with any `slice` object or row that is a tuple spelt out."""
+    if isinstance(key, Items):
+        return arrays.listed(fn, key)
+    if isinstance(key, Array) and key.role == "list" and key.nesting[:1] == (tuple,):
+        return plain_key(fn, iteration.unpacked(fn, key))
     if isinstance(key, Const) and isinstance(key.value, slice):
         return Slice(*map(outside.constant, (key.value.start, key.value.stop, key.value.step)))
     return tuple(plain_key(fn, part) for part in key) if isinstance(key, tuple) else flow.solid(fn, key)

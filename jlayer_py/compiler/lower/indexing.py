@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from jlayer_py.compiler.emit import flow, memory
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import as_int, compare, divide_sizes, greatest, least, plain
@@ -27,8 +29,14 @@ def read(fn: Function, array: Array, key: Any) -> Any:
         return element_of(fn, part, index)
     if isinstance(part, View) and part.sample is None:
         return dataclasses.replace(part, put=None)
-    is_copy = array.role == "live" or (array.role == "list" and isinstance(key, Slice)) or _is_fancy(key)
-    return arrays.computed(fn, part, "list" if array.role == "list" else "array") if is_copy else part
+    if array.role == "list":
+        if isinstance(key, Slice):
+            return dataclasses.replace(arrays.computed(fn, part, "list"), nesting=array.nesting)
+        inner = array.nesting[1:]
+        if inner[:1] == (np.ndarray,):
+            return dataclasses.replace(part, role="array", nesting=())
+        return dataclasses.replace(part, nesting=inner)
+    return arrays.computed(fn, part) if array.role == "live" or _is_fancy(key) else part
 
 
 def write(fn: Function, array: Array, key: Any, value: Any) -> None:
@@ -174,6 +182,6 @@ def of_tuple(fn: Function, items: tuple[Any, ...], key: Any) -> Any:
         bounds = [None if bound == NONE else arrays.number(fn, bound).known for bound in vars(key).values()]
         if any(known is None and bound != NONE for known, bound in zip(bounds, vars(key).values())):
             raise Unsupported("a slice of a tuple must have constant bounds")
-        return items[slice(*bounds)]
+        return type(items)(items[slice(*bounds)])
     index = memory.position(fn, arrays.number(fn, key), const(len(items)), "tuple")
     return items[index.known] if index.known is not None else arrays.picked(fn, items, index)

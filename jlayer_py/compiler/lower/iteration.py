@@ -7,10 +7,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from jlayer_py.compiler.emit import flow, loops, quick, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_int, compare, greatest, least, plain
-from jlayer_py.compiler.emit.values import FALSE, ONE, ZERO, Const, Num, Unsupported, const
+from jlayer_py.compiler.emit.values import FALSE, ONE, ZERO, Const, Items, Num, Unsupported, const
 from jlayer_py.compiler.lower import arrays, calls, expressions, indexing, layers, outside, statements
 from jlayer_py.compiler.lower.objects import (
     Array,
@@ -266,11 +268,11 @@ def _written_out(fn: Function, items: Comprehension) -> tuple[Any, ...] | None:
 
 
 def list_of(fn: Function, items: tuple[Any, ...], node: Any) -> Any:
-    """A list of numbers, or a tuple that stands for a list of other things."""
+    """A list of numbers, or `Items` of other things."""
     return (
         arrays.listed(fn, items, node)
         if all(isinstance(item, Num) and not item.enum for item in items)
-        else items
+        else Items(items)
     )
 
 
@@ -278,16 +280,24 @@ def collected(fn: Function, items: Any, node: Any = None) -> Any:
     """`list(items)`: a list of numbers in temporary memory, or a tuple of other things."""
     if not isinstance(items, Comprehension):
         whole = series(fn, items)
-        return unpacked(fn, whole) if _is_static(whole) else arrays.materialized(fn, as_view(fn, whole))
+        return (
+            Items(unpacked(fn, whole)) if _is_static(whole) else arrays.materialized(fn, as_view(fn, whole))
+        )
     if (values := _written_out(fn, items)) is not None:
         return list_of(fn, values, node)
     if len(items.node.generators) > 1:
         raise Unsupported("a list built by several for clauses")
     first = series(fn, items.first)
     items, found = Comprehension(items.node, items.scope, first), list[Any]()
-    arrays.tried(fn, lambda: each(fn, items, lambda value: found.append(arrays.as_array(fn, value))))
+    nesting: list[type] = []
+
+    def look(value: Any) -> None:
+        nesting[:] = list, *_nesting(value)
+        found.append(arrays.as_array(fn, value))
+
+    arrays.tried(fn, lambda: each(fn, items, look))
     row = found[-1].shape if found and isinstance(found[-1], Array) else ()
-    if any(size.known is None for size in row):
+    if any(size.known is None and size.origin is None for size in row):
         raise Unsupported("a list of vectors whose length is not fixed")
     samples = [arrays.sample(value) if row else arrays.number(fn, value) for value in found]
     kind = float if node in fn.probes.floats or not samples else flow.joined(samples, "").kind
@@ -307,4 +317,21 @@ def collected(fn: Function, items: Any, node: Any = None) -> Any:
         fn.env.pop(counter).but(lo=0, hi=room.shape[0].hi) if items.node.generators[0].ifs else room.shape[0]
     )
     fn.env.pop(counter, None)
-    return Stored(room.cells, ZERO, (count, *row), role="list", label="list", identity=node)
+    return Stored(
+        room.cells,
+        ZERO,
+        (count, *row),
+        role="list",
+        label="list",
+        identity=node,
+        nesting=tuple(nesting) if set(nesting) - {list} else (),
+    )
+
+
+def _nesting(value: Any) -> tuple[type, ...]:
+    """Python's type for `value` and for its first item at each depth, down to the numbers or an array."""
+    if isinstance(value, tuple):
+        return list if isinstance(value, Items) else tuple, *(_nesting(value[0]) if value else ())
+    if not isinstance(value, Array):
+        return ()
+    return value.nesting or (list,) if value.role == "list" else (np.ndarray,)

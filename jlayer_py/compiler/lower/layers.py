@@ -87,6 +87,7 @@ def field(fn: Function, layer: LayerRef, path: str) -> Any:
         flat=not spec.size,
         role="live",
         label=label,
+        sources=(layer.order,),
     )
 
 

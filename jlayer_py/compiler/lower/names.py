@@ -62,11 +62,6 @@ def _is_iterator(value: Any) -> bool:
     return isinstance(value, Comprehension) or (isinstance(value, Series) and not value.reusable)
 
 
-def _draws_on_pending(value: Any) -> bool:
-    sources = [value.first] if isinstance(value, Comprehension) else getattr(value, "sources", ())
-    return arrays.is_pending(value) or any(map(_draws_on_pending, sources))
-
-
 def _outer(fn: Function, helper: Helper, name: str) -> Any:
     function, probes = helper.function, fn.probes
     if helper.variable is None:
@@ -94,7 +89,7 @@ def bind(fn: Function, name: str, value: Any) -> None:
     if key is None:
         raise Unsupported(f"it writes the global or outer variable {name}")
     if not key[0].in_prelude:
-        if _is_iterator(value) and _draws_on_pending(value):
+        if _is_iterator(value) and arrays.pending_in(value):
             raise Unsupported(f"the iterator {name} is over an expression; put that in a variable first")
         value = arrays.settled(fn, value, name)
     fn.env[key] = _named(fn, name, value)
@@ -102,5 +97,5 @@ def bind(fn: Function, name: str, value: Any) -> None:
 
 def _named(fn: Function, name: str, value: Any) -> Any:
     if isinstance(value, tuple):
-        return tuple(_named(fn, name, part) for part in value)
+        return type(value)(_named(fn, name, part) for part in value)
     return fn.let(name, value) if isinstance(value, Num) else value

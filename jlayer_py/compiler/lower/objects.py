@@ -66,7 +66,7 @@ class Stored(Compound):
     """An array in memory. Without `strides` it is contiguous.
 
     `role` is "array", "list", or "live" for a vector or field, whose slices are copies. `identity` is the
-    launcher variable of the outside array that this is part of.
+    launcher variable of the outside array that this is part of, or a set of them where paths have met.
     """
 
     cells: Cells
@@ -79,6 +79,8 @@ class Stored(Compound):
     identity: Any = None
     #: For a row of the unit being run, the links that it belongs to, which say where later rows are.
     ahead: Any = None
+    #: For a list, Python's type at each depth (list, tuple or ndarray), unless they are all lists.
+    nesting: tuple[type, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +101,9 @@ class View:
     role: str = "array"
     #: A name for messages or, for a new list, the AST node that made it.
     label: Any = "array"
+    nesting: tuple[type, ...] = ()
+    #: Temporary memory that has to stay as it is while a variable holds this view.
+    sources: tuple[Any, ...] = ()
 
 
 Array = Stored | View
@@ -193,6 +198,10 @@ class Closure:
     scope: Scope
     defaults: dict[str, Any]
 
+    @property
+    def sources(self) -> tuple[Any, ...]:
+        return tuple(self.defaults.values())
+
 
 @dataclass(frozen=True, eq=False)
 class Comprehension:
@@ -201,6 +210,10 @@ class Comprehension:
     node: ast.GeneratorExp | ast.ListComp
     scope: Scope
     first: Any
+
+    @property
+    def sources(self) -> tuple[Any, ...]:
+        return (self.first,)
 
 
 @dataclass(frozen=True)

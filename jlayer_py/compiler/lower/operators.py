@@ -55,11 +55,11 @@ def binary(fn: Function, op: str, a: Any, b: Any, node: ast.AST | None = None) -
             else arrays.elementwise(fn, functools.partial(on_numbers, fn, op), a, b)
         )
     if op == "+" and isinstance(a, tuple) and isinstance(b, tuple):
-        return a + b
+        return type(a)(a + b)
     items, count = (b, a) if isinstance(a, Num) else (a, b)
     if op == "*" and isinstance(count, Num) and count.kind is not float:
         if isinstance(items, tuple) and count.known is not None and count.known <= 64:
-            return items * count.known
+            return type(items)(items * count.known)
         if _is_list(items) and items.shape[0].known == 1 and len(items.shape) == 1:
             item = fn.let("item", arrays.get(fn, items, (ZERO,)))
             return View(
@@ -73,7 +73,10 @@ def binary(fn: Function, op: str, a: Any, b: Any, node: ast.AST | None = None) -
         name = f"__{prefix}{_SPECIAL.get(op)}__"
         if isinstance(receiver, RecordAt | RecordValue) and hasattr(attributes.class_of(fn, receiver), name):
             return calls.call(fn, attributes.read(fn, receiver, name), other)
-    raise Unsupported(f"{op} on these kinds of value")
+    advice = (
+        "; take one element of a tuple, as in x[0]" if isinstance(a, tuple) or isinstance(b, tuple) else ""
+    )
+    raise Unsupported(f"{op} on these kinds of value{advice}")
 
 
 def matmul(fn: Function, a: Any, b: Any) -> Any:
@@ -129,7 +132,12 @@ def truth(fn: Function, value: Any) -> Num:
                 return TRUE
     if _is_list(value) or (_is_numpy(value) and value.role == "live" and fn.sweep):
         return scalars.truth(value.shape[0])
-    raise Unsupported("the truth of this kind of value")
+    advice = (
+        "; for one value a unit, annotate the parameter LayerParam"
+        if isinstance(value, Array) and fn.sweep
+        else ""
+    )
+    raise Unsupported(f"the truth of this kind of value{advice}")
 
 
 def compare(fn: Function, op: ast.cmpop, a: Any, b: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import itertools
 import math
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -11,7 +12,18 @@ import numpy as np
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.memory import OUTSIDE, TABLES
 from jlayer_py.compiler.emit.probes import ABSENT
-from jlayer_py.compiler.emit.values import MAX, MAX_LENGTH, MIN, ZERO, Cells, Const, Num, Unsupported, const
+from jlayer_py.compiler.emit.values import (
+    MAX,
+    MAX_LENGTH,
+    MIN,
+    ZERO,
+    Cells,
+    Const,
+    Items,
+    Num,
+    Unsupported,
+    const,
+)
 from jlayer_py.compiler.lower import iteration, layers
 from jlayer_py.compiler.lower.objects import Bound, Helper, LayerRef, Outside, RecordValue, Rng, Stored, Unit
 from jlayer_py.compiler.lower.stores import INT64, size_input, store_ref
@@ -45,7 +57,10 @@ def lift(fn: Function, expression: str, hint: str) -> Any:
     kind = type(value)
     probes.holds(f"type({variable}) is {probes.constant(kind)}")
     if isinstance(value, bool | int | float | np.integer | np.floating | np.bool_):
-        return _number(fn, variable, value, hint)
+        number = _number(fn, variable, value, hint)
+        # A method reads NumPy's numbers as Python's. A program does that only for the narrow ones.
+        stays = probes.of_program and fn.sweep is None and kind in (np.bool_, np.int64, np.float64)
+        return number.but(numpy=stays)
     if isinstance(value, str | enum.Enum | slice):
         return Const(probes.equal(variable))
     if isinstance(value, FunctionType) and not str(value.__module__).startswith(("numpy", "scipy")):
@@ -147,11 +162,13 @@ def _array(fn: Function, variable: str, hint: str, role: str = "array") -> Any:
     if dtype.kind not in KINDS:
         raise Unsupported(f"{hint} is an array of {dtype}, not of numbers")
     if ndim == 0:
-        return lift(fn, f"{variable}.item()", hint)
+        probes.without_axes.add(item := probes.fetch(f"{variable}.item()"))
+        return lift(fn, item, hint)
     if dtype not in STORABLE or not aligned:
         copy = probes.fetch(f"{probes.constant(_converted)}({variable})")
         if probes.holds(f"{copy} is None"):
             raise Unsupported(f"{hint} holds integers of more than 64 bits")
+        probes.copied[variable] = None
         return dataclasses.replace(_array(fn, copy, hint), identity=None)
     cells = fn.input_cells(hint, variable, Cells("", Number(dtype), frozenset([OUTSIDE])))
     sizes = probes.fetch(f"{variable}.shape")
@@ -179,29 +196,50 @@ def _table(items: Any) -> np.ndarray | None:
     return array
 
 
-def _holds_numbers(items: Any) -> bool:
-    """Whether a nested list starts with a number, or with an array that a table could hold."""
-    while isinstance(items, list | tuple) and items:
-        items = items[0]
-    return isinstance(
-        items, int | float | np.number | np.bool_ | list | tuple | np.ndarray
-    ) and not isinstance(items, enum.Enum)
+def _nesting(items: Any) -> tuple[type, ...] | None:
+    """The type at each depth of a nested list, if it starts with a number or an array, as a table does."""
+    kinds: tuple[type, ...] = ()
+    while isinstance(items, list | tuple):
+        kinds += (list if isinstance(items, list) else tuple,)
+        items = items[0] if items else 0
+    if isinstance(items, np.ndarray):
+        return *kinds, np.ndarray
+    return (
+        kinds
+        if isinstance(items, int | float | np.number | np.bool_) and not isinstance(items, enum.Enum)
+        else None
+    )
+
+
+def _overlaps(items: Any, array: np.ndarray) -> bool:
+    if isinstance(items, list | tuple):
+        return any(_overlaps(item, array) for item in items)
+    return np.may_share_memory(items, array)
+
+
+def require_fresh_copies(fn: Function) -> None:
+    """The launcher copies some arrays, which is sound only if the call writes none of their memory."""
+    probes = fn.probes
+    for copied, written in itertools.product(probes.copied, probes.written):
+        if probes.holds(f"{probes.constant(_overlaps)}({copied}, {written})"):
+            raise Unsupported("it writes an array that it also reads through a list or as another dtype")
 
 
 def _sequence(fn: Function, variable: str, hint: str) -> Any:
     probes = fn.probes
     is_tuple = type(probes.value(variable)) is tuple
     short = probes.holds(f"len({variable}) <= {_LONGEST_TUPLE}") if is_tuple else None
-    if not short and probes.holds(f"{probes.constant(_holds_numbers)}({variable})"):
+    if not short and (nesting := probes.equal(f"{probes.constant(_nesting)}({variable})")):
         table = probes.fetch(f"{probes.constant(_table)}({variable})")
         if not probes.holds(f"{table} is None"):
-            rows = probes.value(table).ndim > 1 and probes.holds(
-                f"isinstance({variable}[0], {probes.constant(np.ndarray)})"
-            )
-            return dataclasses.replace(_array(fn, table, hint, "array" if rows else "list"), identity=None)
+            if np.ndarray in nesting:
+                probes.copied[variable] = None
+            nesting = nesting if set(nesting) != {list} else ()
+            return dataclasses.replace(_array(fn, table, hint, "list"), identity=None, nesting=nesting)
     if not probes.holds(f"len({variable}) <= {_LONGEST_TUPLE}"):
         raise Unsupported(f"{hint} is a long list that is ragged, or not of numbers")
-    return tuple(lift(fn, f"{variable}[{index}]", hint) for index in range(probes.equal(f"len({variable})")))
+    items = (lift(fn, f"{variable}[{index}]", hint) for index in range(probes.equal(f"len({variable})")))
+    return tuple(items) if is_tuple else Items(items)
 
 
 def attribute(fn: Function, holder: str, name: str) -> Any:

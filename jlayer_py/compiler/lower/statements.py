@@ -97,9 +97,10 @@ def assign(fn: Function, target: ast.expr, value: Any) -> None:
         case ast.Name(name):
             names.bind(fn, name, value)
         case ast.Attribute(holder, name):
-            attributes.write(fn, expressions.evaluate(fn, holder), names.mangled(fn, name), value)
+            value, owner = expressions.in_order(fn, [holder], value)
+            attributes.write(fn, owner, names.mangled(fn, name), value)
         case ast.Subscript(holder, key):
-            owner, item = expressions.in_order(fn, [holder, key])
+            value, owner, item = expressions.in_order(fn, [holder, key], value)
             _write_item(fn, owner, item, value)
         case ast.Tuple(parts) | ast.List(parts):
             for part, item in zip(parts, _shares(fn, parts, value)):
@@ -109,7 +110,7 @@ def assign(fn: Function, target: ast.expr, value: Any) -> None:
 def _shares(fn: Function, targets: list[ast.expr], value: Any) -> tuple[Any, ...]:
     """What each of the targets of an unpacking gets."""
     star = next((index for index, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
-    items = iteration.unpacked(fn, value, len(targets) if star is None else None)
+    items = arrays.settled(fn, iteration.unpacked(fn, value, len(targets) if star is None else None))
     if star is None:
         return items
     end = len(items) - (len(targets) - star - 1)
@@ -156,7 +157,10 @@ def _update(fn: Function, node: ast.AugAssign) -> None:
                 expressions.subscript(fn, owner, item),
                 functools.partial(_write_item, fn, owner, item),
             )
-    op, operand = operators.SYMBOLS[type(node.op)], expressions.evaluate(fn, node.value)
+    if isinstance(old, Num) and old.origin in fn.probes.without_axes:
+        raise Unsupported("changing an array without axes in place")
+    op, in_place = operators.SYMBOLS[type(node.op)], isinstance(old, Array) and not arrays.is_pending(old)
+    old, operand = expressions.in_order(fn, [node.value], old)
     if (
         isinstance(old, Array)
         and old.role == "list"
@@ -168,7 +172,7 @@ def _update(fn: Function, node: ast.AugAssign) -> None:
     new = new or operators.binary(fn, op, old, operand)
     if fn.scope.in_prelude:
         write(arrays.settled(fn, new))
-    elif isinstance(old, Array) and not arrays.is_pending(old):
+    elif in_place:
         arrays.assign(fn, old, new)
     else:
         write(new)

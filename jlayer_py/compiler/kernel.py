@@ -2,7 +2,6 @@
 
 import ctypes
 import struct
-import time
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from jlayer_py.compiler import threads
 from jlayer_py.compiler.emit.code import Statement, needed_names, render
 from jlayer_py.compiler.emit.function import Function, Input, Site
 from jlayer_py.compiler.emit.values import Num, Unsupported
+from jlayer_py.compiler.team import Cancelled, Team
 from jlayer_py.compiler.vocabulary import FORK, FUEL, POLL, RESERVE
 from jlayer_py.errors import locate
 from jlayer_py.storage.memory import require_memory
@@ -24,23 +24,6 @@ _FIRST_THRESHOLD = 256
 #: Waking a thread takes some tens of microseconds, so it pays only for longer work than this.
 _WORTH_SHARING_NS = 120_000
 _CHUNKS_PER_THREAD = 32
-
-
-class _Cancelled(Exception):
-    """An earlier unit has failed on another thread."""
-
-
-class _Team:
-    """The threads of one call. `limit` is the turn of the earliest unit that has failed."""
-
-    def __init__(self, count: int, chunk: int, snapshots: list[int]) -> None:
-        self.words = (ctypes.c_int64 * (2 + len(snapshots)))(0, chunk, *snapshots)
-        self.count = self.limit = count
-        self.errors: list[BaseException] = []
-        self.times: list[int] = []
-
-    def stop(self, turn: int = -1) -> None:
-        self.words[0], self.limit = self.count, min(self.limit, turn)
 
 
 def _read(address: int, kinds: Any) -> list[Any]:
@@ -108,13 +91,13 @@ class Kernel:
         turn, unit = _TWO_WORDS.from_address(details)[:] if self.sweeps else (0, -1)
         details += 16 * self.sweeps
         if request == POLL:
-            if notes and isinstance(notes[0], _Team) and turn > notes[0].limit:
-                raise _Cancelled
+            if notes and isinstance(notes[0], Team) and turn > notes[0].limit:
+                raise Cancelled
             self.limit[0] = _FIRST_THRESHOLD
             return FUEL
         if request == FORK:
-            count, work, words = _read(details, (int,) * 3)
-            self._fork(frame, count, work, _read(details + 24, (int,) * words))
+            count, work, reach, words = _read(details, (int,) * 4)
+            self._fork(frame, count, work, reach, _read(details + 32, (int,) * words))
             return FUEL
         site = self.sites[request]
         made = site.build(*_read(details, site.kinds))
@@ -125,25 +108,11 @@ class Kernel:
         store = unit >= 0 and ctypes.cast(_read(frame + 8, (int,))[0], ctypes.py_object).value
         raise locate(made, f"unit {store.position(unit)}" if store else "", site.line)
 
-    def _fork(self, frame: int, count: int, work: int, copies: list[int]) -> None:
-        """Run the loop on threads, after taking each snapshot (target, source, length) of `copies`."""
-        size, snapshots = min(threads.get_num_threads(), count) or 1, copies[::3]
-        threads.copy_memory(list(zip(snapshots, copies[1::3], copies[2::3])), size)
-        chunks = size * (2 if self.long_chunks else _CHUNKS_PER_THREAD) if size > 1 else 1
-        team = _Team(count, -(-count // chunks) or 1, snapshots)
-
-        def run() -> None:
-            notes: list[Any] = [team]
-            start = time.perf_counter_ns()
-            if self.call(frame, notes, ctypes.addressof(team.words), FUEL) < 0:
-                team.errors.append(notes[-1])
-                team.stop(getattr(notes[-1], "_jl_turn", count if isinstance(notes[-1], _Cancelled) else -1))
-            team.times.append(time.perf_counter_ns() - start)
-
-        threads.share(run, size, team.stop)
-        if errors := [error for error in team.errors if not isinstance(error, _Cancelled)]:
-            raise min(errors, key=lambda error: getattr(error, "_jl_turn", -1))
-        self.limit[0] = max(2, work * _WORTH_SHARING_NS // max(max(team.times) * size, 1))
+    def _fork(self, frame: int, count: int, work: int, reach: int, words: list[int]) -> None:
+        size = 1 if self.conflict else min(threads.get_num_threads(), count) or 1
+        snapshots = [words[at : at + 4] for at in range(0, len(words), 4)]
+        team = Team(size, count, 2 if self.long_chunks else _CHUNKS_PER_THREAD, reach, snapshots)
+        self.limit[0] = max(2, work * _WORTH_SHARING_NS // max(team.run(self.call, frame), 1))
 
 
 def _reserve(notes: list[Any], room: int, size: int) -> int:

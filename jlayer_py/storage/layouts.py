@@ -186,6 +186,8 @@ class Stencil(Layout):
     def __init__(self, zones: Zones, zone_ptr: np.ndarray, offset: np.ndarray) -> None:
         self.zones, self.zone_ptr, self.offset = zones, zone_ptr.astype(np.int64), offset.astype(np.int64)
         self.units = self.sources = math.prod(zones.shape)
+        #: No source is farther from its unit, but for those that wrap round the first axis.
+        self.reach = (zones.low[0] + 1) * math.prod(zones.shape[1:])
         degrees = np.diff(zone_ptr)
         self.min_degree, self.max_degree = int(degrees.min()), int(degrees.max())
         members = functools.reduce(np.multiply.outer, zones.widths()).ravel()

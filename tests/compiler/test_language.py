@@ -240,7 +240,12 @@ FUNCTIONS = {
     "norms": lambda n: (*(np.linalg.norm(VALUES, k) for k in (None, 1, 3, np.inf)), np.ptp(VALUES[n:])),
     "composed functions": lambda n: (
         *(np.round(VALUES[n] / 7, 2), np.round(VALUES[n]), np.logaddexp(n, 0), np.isclose(n, 2 + 1e-9)),
-        *(np.average(VALUES, weights=VALUES + n), np.diff(VALUES)[n], np.where(VALUES > n)[0][1]),
+        *(
+            np.average(VALUES, weights=VALUES + n),
+            np.diff(VALUES)[n],
+            np.bincount([1, n, 1, 3]).argmax(),
+            np.where(VALUES > n)[0][1],
+        ),
         *(np.cross(VALUES[:3], (1, n, 2))[0], np.linspace(0, n, 7)[n], np.fmax(n, math.nan)),
         np.mean([np.array([i, n]) for i in range(20)], axis=0)[0],
     ),

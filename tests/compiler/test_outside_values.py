@@ -65,6 +65,23 @@ def test_a_changed_value_takes_effect_at_once(engine, monkeypatch, method, chang
     assert layer.x.tolist() == [7, 7, 7]
 
 
+def test_a_field_assigned_on_the_class_is_refused_and_put_back(engine):
+    @layer_unit
+    class Leaky:
+        tau: float = 10.0
+
+        @layer_method
+        def read(self):
+            return self.tau
+
+    layer = Layer[Leaky](1)
+    layer.read()
+    Leaky.tau = 5.0
+    with pytest.raises(AttributeError, match="Leaky.tau is a field of each unit.*ClassVar"):
+        layer.read()
+    assert layer.read().tolist() == [10.0]
+
+
 def test_a_changed_closure_takes_effect_and_a_changed_number_does_not_recompile(engine):
     step = 2
     method = as_method(lambda: step)

@@ -5,8 +5,10 @@ import math
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 from jlayer_py import (
+    Int8,
     Layer,
     Links,
     Vector,
@@ -21,7 +23,8 @@ from jlayer_py import (
     shuffled,
     synchronous,
 )
-from jlayer_py.compiler.lower import prefetch
+from jlayer_py.compiler import kernel, team
+from jlayer_py.compiler.lower import chunks, prefetch
 
 
 @layer_unit
@@ -166,7 +169,43 @@ def test_threads_share_a_large_snapshot():
             self.x = sum(self.input) / 2
 
     layer, start = Layer[Cell](700_001), np.random.default_rng(0).random(700_001)
-    layer.input.connect(layer.x, neighbors(diagonal=False, wrap=True))
+    units, sources = np.arange(700_001), np.random.default_rng(1).permutation(700_001)
+    layer.input.connect(layer.x, scipy.sparse.coo_array((np.ones(700_001), (units, sources))))
     layer.x = start
     synchronous(layer).mean()
-    np.testing.assert_array_equal(layer.x, (np.roll(start, 1) + np.roll(start, -1)) / 2)
+    np.testing.assert_array_equal(layer.x, start[sources] / 2)
+
+
+@layer_unit
+class Patch:
+    x: float = layer_field()
+    small: Int8 = layer_field()
+    near: Links["Patch"] = layer_field()
+
+    @layer_method
+    def mix(self, rng):
+        self.x = sum(other.x * other.small for other in self.near) + (0 if rng is None else rng.random())
+        self.small = self.near[-1].small
+
+    @layer_method
+    def reach_farther(self):
+        self.x = self.near[0].near[0].x
+
+
+@pytest.mark.parametrize("wrap", [False, True])
+@pytest.mark.parametrize("shape", [(997,), (1024,), (61, 7), (64, 4), (40, 3, 4), (3, 50)])
+def test_chunks_that_copy_their_past_into_a_window_see_all_of_it(monkeypatch, shape, wrap):
+    monkeypatch.setattr(chunks, "_WINDOWED_UNITS", 1)
+    monkeypatch.setattr(team, "_WINDOW_BYTES", 1)
+    monkeypatch.setattr(team, "_WINDOW_MARGINS", 2)
+    monkeypatch.setattr(kernel, "_WORTH_SHARING_NS", 0)
+    layer = Layer[Patch](shape)
+    layer.near.connect(layer, neighbors(diagonal=False, radius=1 + (len(shape) == 1), wrap=wrap))
+    layer.x, layer.small = np.random.default_rng(0).integers(-9, 9, (2, *shape))
+    twin, rng = copy.deepcopy(layer), np.random.default_rng(1) if len(shape) == 2 else None
+    assert "window" in explain(synchronous(layer).mix, rng)
+    assert "window" not in explain(synchronous(layer).reach_farther)
+    with interpreted():
+        synchronous(twin).mix(copy.deepcopy(rng))
+    synchronous(layer).mix(rng)
+    np.testing.assert_array_equal([layer.x, layer.small], [twin.x, twin.small])

@@ -65,6 +65,8 @@ class _Watched(ast.NodeTransformer):
             node = ast.Call(ast.Name("_shift", ast.Load()), [node.left, node.right], [])
         if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call):
             return ast.Call(ast.Name("_seen", ast.Load()), [node], [])
+        if isinstance(node, ast.For):
+            node.body.insert(0, *ast.parse("_seen(0)").body)
         if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             return [node, *ast.parse(f"_seen({node.target.id})").body]
         return node

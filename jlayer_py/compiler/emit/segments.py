@@ -15,12 +15,11 @@ from jlayer_py.storage.layouts import UNROLLED_LINKS
 #: The longest segment for which something is kept on the stack, and the longest of all.
 BLOCK, LONG_BLOCK = 1024, 16384
 
+# None of these may force a width: LLVM would then print to stderr whenever it cannot comply.
 SCALAR = Statement('loop_hint("vectorize.width=1 interleave.count=1 unroll.disable")')
 VECTOR = Statement('loop_hint("interleave.count=1 unroll.disable")')
 #: Two vectors at a time hide the wait for a sum. More would leave short loops to their scalar remainder.
 TWO_VECTORS = Statement('loop_hint("interleave.count=2 unroll.disable")')
-#: LLVM rates a stencil's masked loads above the branches that they replace, which are seldom predictable.
-EIGHT_LANES = Statement('loop_hint("interleave.count=1 unroll.disable vectorize.width=8")')
 #: For the few links of a sparse row, which would otherwise all fall to the remainder.
 MASKED = Statement('loop_hint("interleave.count=1 unroll.disable vectorize.predicate.enable=true")')
 
@@ -58,6 +57,4 @@ def hint_for(events: list[Any], loop: Segments) -> Statement:
         return SCALAR
     if "gather" in events:
         return MASKED
-    if ("stencil", loop.depth) in events and "narrow" not in events:
-        return EIGHT_LANES
     return VECTOR if ("stencil", loop.depth) in events or "maths" in events else TWO_VECTORS

@@ -187,6 +187,7 @@ def _population(fn: Function, items: Any) -> Array:
 
 def _choice(fn: Function, rng: Rng, a: Any, *, p: Any = NONE) -> Any:
     items = _population(fn, a)
+    fn.check(compare(fn, "==", items.shape[0], ZERO), ValueError("rng.choice() has no items to choose from"))
     if p != NONE:
         return calls.in_prelude(fn, recipes.weighted_choice, rng, items, p)
     return indexing.element_of(fn, items, (_integers(fn, rng, items.shape[0]),))

@@ -35,6 +35,8 @@ class Links:
     field: str | None
     associated: bool
 
+    is_stencil = False
+
     def length(self, fn: Function, unit: Unit) -> Num:
         length = self._length(fn, unit)
         if unit.owner == SELF and length.known is None:
@@ -186,6 +188,8 @@ class _RunLinks(Links):
 
 class _StencilLinks(Links):
     """The detail is the most links of a unit. In the quick loop over units, every unit has that many."""
+
+    is_stencil = True
 
     def is_unrolled(self, fn: Function, unit: Unit, link: Num) -> bool:
         return link.known is not None and self._length(fn, unit).known is not None

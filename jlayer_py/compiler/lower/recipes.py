@@ -102,6 +102,16 @@ def median(a: Any) -> Any:
     return np.add(values[(len(values) - 1) // 2] * 1.0, values[len(values) // 2]) / 2
 
 
+def bincount(x: Any, /, *, minlength: Any = 0) -> Any:
+    if len(x) and np.min(x) < 0:
+        raise ValueError("np.bincount() takes no negative numbers")
+    counts = room(max(np.max(x) + 1 if len(x) else 0, minlength, 0), 0)
+    counts[:] = 0
+    for value in x:
+        counts[value + 0] += 1
+    return counts
+
+
 def weighted_choice(rng: Any, items: Any, p: Any) -> Any:
     edges = np.cumsum(np.multiply(p, 1.0))
     if len(edges) != len(items) or np.min(p) < 0 or not abs(edges[-1] - 1) <= 1.4901161193847656e-08:
@@ -128,6 +138,7 @@ RECIPES = {
     np.logaddexp: logaddexp,
     np.nan_to_num: nan_to_num,
     np.cross: cross,
+    np.bincount: bincount,
     np.round: rounded,
     np.around: rounded,
     np.diff: diff,

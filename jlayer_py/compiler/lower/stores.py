@@ -9,6 +9,7 @@ from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import divide_sizes, plain
 from jlayer_py.compiler.emit.values import MAX_LENGTH, Cells, Home, Num, Unsupported
 from jlayer_py.compiler.lower.objects import SELF, StoreRef, Unit
+from jlayer_py.storage.units import require_fields_in_place
 from jlayer_py.unit.numbers import Number
 
 INT64 = Number(np.dtype(np.int64))
@@ -48,15 +49,18 @@ def unravel(fn: Function, index: Num, shape: tuple[Num, ...]) -> tuple[Num, ...]
     return (fn.let("row", index.but(below=shape[0].code)), *position)
 
 
-def column(fn: Function, store: StoreRef, path: str, past: bool = False) -> Cells:
-    """The array of a field or record member."""
+def column(fn: Function, store: StoreRef, path: str, past: bool = False, anywhere: bool = True) -> Cells:
+    """The array of a field or record member, or its `past`, which may be read `anywhere` or only nearby."""
     field = store.spec.fields[path.partition(".")[0]]
     number = dict(field.columns())[path]
     if number is None:
-        raise Unsupported(f"{field.label} holds Python objects")
+        raise Unsupported(f"{field.label} holds Python objects; for several numbers declare a Vector")
+    if cls := store.spec.cls:
+        require_fields_in_place(cls)
+        fn.probes.same(f"{fn.probes.constant(cls)}.{field.name}")
     like = Cells("", number, frozenset([Home((store, path), field.label + path[len(field.name) :])]))
     cells = fn.input_cells(path, f"{store.variable}.columns[{path!r}]", like)
-    return fn.sweep.past(fn, store, path, cells) if past else cells
+    return fn.sweep.past(fn, store, path, cells, anywhere) if past else cells
 
 
 def in_rows(fn: Function, unit: Unit) -> bool:

@@ -4,21 +4,18 @@ import inspect
 from typing import Any
 
 from jlayer_py.compiler import effects
-from jlayer_py.compiler.emit import loops, memory
+from jlayer_py.compiler.emit import loops
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.interchange import interchange
-from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import (
     MAX_LENGTH,
     NONE,
-    ZERO,
     Cells,
     Home,
     Num,
-    const,
 )
 from jlayer_py.compiler.kernel import Kernel
-from jlayer_py.compiler.lower import arrays, calls, draws, indexing, layers, results, stores
+from jlayer_py.compiler.lower import arrays, calls, chunks, draws, indexing, layers, results, stores
 from jlayer_py.compiler.lower.links import Links
 from jlayer_py.compiler.lower.objects import (
     SELF,
@@ -28,11 +25,8 @@ from jlayer_py.compiler.lower.objects import (
     StoreRef,
     Unit,
 )
-from jlayer_py.compiler.vocabulary import FORK
 from jlayer_py.errors import CompileError
 from jlayer_py.unit.spec import Method, PerUnit
-
-_TEAM = 'cells(team, "int64", 0)'
 
 
 class Sweep:
@@ -48,7 +42,8 @@ class Sweep:
         #: The links that the method uses, and those of its own unit by the code of their length.
         self.links: dict[Links, None] = {}
         self.lengths: dict[str, Links] = {}
-        self.snapshots: dict[Cells, tuple[Cells, str]] = {}
+        self.snapshots: dict[Cells, chunks.Snapshot] = {}
+        self.stencils: dict[Links, None] = {}
         #: How far the call has got, and the unit being run or -1.
         self.place: tuple[Any, Any] = (0, -1)
 
@@ -57,14 +52,16 @@ class Sweep:
         position = arrays.get(fn, self.turns, (turn,)).but(lo=0, hi=MAX_LENGTH) if self.turns else turn
         return position.but(below=self.count.code), layers.unit_index(fn, self.layer, position)
 
-    def past(self, fn: Function, store: StoreRef, path: str, cells: Cells) -> Cells:
+    def past(self, fn: Function, store: StoreRef, path: str, cells: Cells, anywhere: bool) -> Cells:
         """A column as it was before the call. Only the layer's own can change in a synchronous call."""
         if store is not self.layer.store:
             return cells
         if cells not in self.snapshots:
             name = fn.lasting_name(f"old_{cells}")
-            self.snapshots[cells] = Cells(name, cells.number, frozenset([Home((path, "past"), path)])), path
-        return self.snapshots[cells][0]
+            old = Cells(name, cells.number, frozenset([Home((path, "past"), path)]))
+            self.snapshots[cells] = chunks.Snapshot(cells, old, path)
+        self.snapshots[cells].read_anywhere |= anywhere
+        return self.snapshots[cells].old
 
 
 def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> Kernel:
@@ -111,16 +108,7 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> K
     kernel.long_chunks = "strided" in fn.events
     kernel.layouts = [f"{links.store.spec.name}.{links.name}: {links.layout_name}" for links in sweep.links]
     sweep.place = 0, -1
-    with fn.into(before):
-        _prepare(fn, sweep, kernel, count, low, high)
-    if kernel.conflict:
-        fn.block.append(loop)
-    else:
-        with fn.suite(f"while {low} < {count}"):
-            fn.block.append(loop)
-            with fn.suite("if team == 0"):
-                fn.emit("break")
-            _claim(fn, count, low, high)
+    chunks.around(fn, kernel, before, loop, low, high)
     fn.emit("return fuel")
     kernel.finish(fn, layer.store.variable)
     return kernel
@@ -135,53 +123,3 @@ def _own_share(fn: Function, value: Any, position: Num, kind: PerUnit) -> Any:
     if isinstance(value, Array):
         value = indexing.read(fn, value, position.but(below=value.shape[0].code))
     return value.but(enum=kind.number.enum) if isinstance(value, Num) and kind.number else value
-
-
-def _claim(fn: Function, count: Num, low: Num, high: Num) -> None:
-    fn.emit(f"{low} = claim({_TEAM})")
-    fn.assign(high.code, f"min({low} + {_TEAM}[1], {count})")
-
-
-def _fork_if_large(
-    fn: Function, sweep: Sweep, kernel: Kernel, copies: list[tuple[Cells, Cells, Num]]
-) -> None:
-    work = sweep.count
-    for links in sweep.links:
-        work = plain("+", work, stores.size_input(fn, "links", f"{links.layout}.total"))
-    threshold = kernel.fixed_input(fn, "threshold", 'array_cells({}, "int64", 0)')
-    with fn.suite(f"if {work} >= {threshold}[0]"):
-        words = [
-            word for old, cells, length in copies for word in (f"address({old})", f"address({cells})", length)
-        ]
-        fn.emit(f"return {fn.ask(FORK, sweep.count, work, len(words), *words)}")
-
-
-def _prepare(fn: Function, sweep: Sweep, kernel: Kernel, count: Num, low: Num, high: Num) -> None:
-    """Write what the caller does before the loop: take snapshots, and hand large work to the threads.
-
-    A team is a row of words: the next unit, the size of a chunk, then the address of each snapshot.
-    """
-    written = {access.home for access in fn.accesses if access.write}
-    with fn.suite("if team == 0") if not kernel.conflict else fn.into(fn.place()):
-        copies = []
-        for cells, (old, path) in sweep.snapshots.items():
-            source, length = cells, ZERO
-            if cells.homes & written:
-                size = stores.size_input(fn, "cells", f"len({sweep.layer.store.variable}.columns[{path!r}])")
-                source = memory.scratch(fn, size, cells.number, "copy")
-                length = plain("*", size, const(cells.number.dtype.itemsize))
-            copies.append((old, cells, length))
-            fn.assign(old.code, f"cells(address({source}), {fn.cells_type(old)})")
-        fn.assign(low.code, ZERO)
-        fn.assign(high.code, count)
-        if not kernel.conflict:
-            _fork_if_large(fn, sweep, kernel, copies)
-        for old, cells, length in copies:
-            if length is not ZERO:
-                fn.emit(f"copy_bytes({old}, {cells}, {length})")
-    if kernel.conflict:
-        return
-    with fn.into(fn.block[-1].orelse):
-        for slot, (old, _) in enumerate(sweep.snapshots.values(), 2):
-            fn.assign(old.code, f"cells({_TEAM}[{slot}], {fn.cells_type(old)})")
-        _claim(fn, count, low, high)

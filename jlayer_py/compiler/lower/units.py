@@ -19,10 +19,12 @@ from jlayer_py.unit.spec import Field, Form
 #: Marks a neighbour whose past is read at the top of the quick loop. Nothing can change it, and reading it
 #: under a branch would chain each masked load to the one before.
 EARLY = "early"
+#: Marks any other neighbour in a stencil of the unit being run, whose past is read.
+NEARBY = "nearby"
 
 
 def read_column(fn: Function, unit: Unit, path: str) -> Any:
-    cells = stores.column(fn, unit.store, path, unit.past)
+    cells = stores.column(fn, unit.store, path, unit.past, anywhere=unit.owner not in (EARLY, NEARBY))
     if unit.owner == EARLY:
         return fn.shared(
             stores.UNIT_BODY, (unit.index.code, path), lambda: memory.load(fn, cells, unit.index)
@@ -118,11 +120,14 @@ def _links(fn: Function, unit: Unit, field: Field) -> View:
 
     def linked(index: Any) -> Unit:
         at = links.source_index(fn, unit, index[0])
-        if past and source is unit.store and links.is_unrolled(fn, unit, index[0]):
+        nearby = past and source is unit.store and links.is_stencil and stores.in_rows(fn, unit)
+        if nearby:
+            fn.sweep.stencils[links] = None
+        if nearby and links.is_unrolled(fn, unit, index[0]):
             at = fn.shared(stores.UNIT_BODY, at.code, lambda: fn.let("source", at))
             return Unit(source, at, EARLY, past)
         at = fn.let("source", at)
-        return Unit(source, at, owner, past, links.later_source(fn, unit, index[0]))
+        return Unit(source, at, NEARBY if nearby else owner, past, links.later_source(fn, unit, index[0]))
 
     view = View((links.length(fn, unit),), None, linked, role="live", label=field.label)
     if path is None:
@@ -134,7 +139,7 @@ def _links(fn: Function, unit: Unit, field: Field) -> View:
             get=lambda index: RecordAt(linked(index), target),
             put=lambda index, value: write_record(fn, RecordAt(linked(index), target), value),
         )
-    cells = stores.column(fn, source, path, past)
+    cells = stores.column(fn, source, path, past, anywhere=False)
     return dataclasses.replace(
         view,
         sample=stored("sample", cells.number),

@@ -148,3 +148,15 @@ def test_an_array_without_axes_is_changed_in_place():
 @pytest.mark.parametrize("name", ["spin", "spin_by_field"])
 def test_a_long_loop_in_one_unit_is_cut_into_segments_that_let_ctrl_c_in(name):
     assert explain(getattr(Layer[Cell](2), name)).count("block_end(") == 2
+
+
+def test_a_slice_that_turns_out_to_have_one_element_broadcasts(engine):
+    @layer_program
+    def combine(values, a, b):
+        return values[:a] * 100 + values[-b:]
+
+    values = np.arange(1.0, 61.0)
+    for a, b in [(1, 50), (50, 1), (40, 40), (1, 1), (0, 1)]:
+        np.testing.assert_array_equal(combine(values, a, b), values[:a] * 100 + values[-b:])
+    with pytest.raises(ValueError):
+        combine(values, 2, 3)

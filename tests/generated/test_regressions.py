@@ -32,6 +32,12 @@ CASES = {
     "a loop over a vector may start before a later element overflows": Case(
         "for square in np.square(self.v):\n    self.x += 1", shape=(37,)
     ),
+    "a sparse link is read inside a while loop": Case(
+        "while self.b % 3:\n    self.b = int(np.max(self.near)) % 5 * 3", relation="sparse", shape=(37,)
+    ),
+    "a generator finds a variable of its function unbound": Case(
+        "if self.a % 2:\n    late = 1\nreturn any(late < item for item in range(3))"
+    ),
 }
 
 

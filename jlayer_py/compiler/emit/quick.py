@@ -71,6 +71,7 @@ class Quick:
         self.loop, self.depth, self.defers = loop, loop.depth, defers
         self.flag = fn.name("doubt")
         self.doubted = False
+        self.first_access = len(fn.accesses)
         self.objections: dict[str, None] = {}
         self.undone: dict[tuple[Cells, str], None] = {}
         self.private: set[Cells] = set()
@@ -83,6 +84,10 @@ class Quick:
         if code:
             self.objections[bare(code)] = None
         return bool(code)
+
+    def has_written(self, fn: Function, cells: Cells) -> bool:
+        """Whether this iteration may have written any of `cells` yet."""
+        return any(access.write and access.home in cells.homes for access in fn.accesses[self.first_access :])
 
     def doubt(self, fn: Function, bad: str) -> None:
         self.doubted = True

@@ -186,8 +186,8 @@ def _merge_field(name: str, values: Sequence[Any], given: list[Any], leaf: Calla
     if name in ("owner", "label", "identity", "ahead") and any(part != parts[0] for part in parts):
         # These only add knowledge, so a join can do without them.
         return parts[0] if name == "label" else None
-    if name == "role" and set(parts) == {"live", "array"}:
-        return "array"
+    if name == "role" and len(set(parts)) > 1 and "list" not in parts:
+        return "live or array"
     if any(part is None for part in parts):
         if any(part is not None for part in parts):
             raise Mismatch

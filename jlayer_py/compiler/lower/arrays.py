@@ -12,17 +12,15 @@ from jlayer_py.compiler.emit.values import (
     ONE,
     ZERO,
     Num,
-    Unreachable,
     Unsupported,
     alternatives,
     const,
     parts_of,
     stored,
 )
-from jlayer_py.compiler.lower import prefetch
+from jlayer_py.compiler.lower import broadcasting, prefetch
 from jlayer_py.compiler.lower.objects import Array, Bound, RecordValue, Stored, View
 from jlayer_py.compiler.lower.stores import unravel
-from jlayer_py.storage.views import wrong_length
 from jlayer_py.unit.numbers import WIDE, Number
 
 Index = tuple[Num, ...]
@@ -215,7 +213,7 @@ def assign(fn: Function, target: Array, value: Any) -> None:
         if len(value.shape) > len(target.shape):
             raise Unsupported(f"assigning an array with more axes than {target.label}")
         strict = target.role == "live" and fn.sweep is not None
-        value = stretched(fn, value, target.shape, target.label, strict)
+        value = broadcasting.stretched(fn, value, target.shape, target.label, strict)
         written = dict(reads_of(target))
         overlaps = any(
             home in written and (way is None or way != written[home]) for home, way in reads_of(value)
@@ -242,7 +240,7 @@ def listed(fn: Function, items: tuple[Any, ...], label: Any = "list") -> View:
     """The list of `items`, which are numbers or rows of one length."""
     rows = [as_array(fn, item) for item in items]
     if rows and all(isinstance(row, Array) and len(row.shape) == len(rows[0].shape) for row in rows):
-        rows = [stretched(fn, row, rows[0].shape, "a row", strict=True) for row in rows]
+        rows = [broadcasting.stretched(fn, row, rows[0].shape, "a row", strict=True) for row in rows]
         shape, reads, samples = rows[0].shape, scattered(*rows), [sample(row) for row in rows]
     else:
         shape, reads = (), frozenset()
@@ -270,45 +268,11 @@ def picked(fn: Function, items: Any, index: Num) -> Any:
     return result
 
 
-def is_one(fn: Function, size: Num) -> bool:
-    """Whether an axis of this size broadcasts. That of a slice such as `[:1]` may still be empty."""
-    return fn.probes.holds(f"{size.origin} == 1") if size.origin else size.hi == 1
-
-
 def pinned(fn: Function, size: Num) -> Num:
     """The length of a short outside array as a constant, so that a method's loop over it unrolls."""
     if fn.sweep and size.origin and size.lo >= 0 and 0 < fn.probes.value(size.origin) <= _PINNED:
         return const(fn.probes.equal(size.origin)).but(below=size.code)
     return size
-
-
-def stretched(fn: Function, array: Array, shape: tuple[Num, ...], label: str, strict: bool = False) -> Array:
-    """`array`, broadcast to `shape`."""
-    extra, spread = len(shape) - len(array.shape), []
-    for size, wanted in zip(array.shape, shape[extra:]):
-        spread.append(size.code != wanted.code and not strict and is_one(fn, size))
-        if not spread[-1] or (size.known is None and size.origin is None):
-            differ = scalars.compare(fn, "!=", size, wanted)
-            differ = scalars.both(differ, scalars.compare(fn, "!=", size, ONE)) if spread[-1] else differ
-            fn.check(differ, functools.partial(wrong_length, label), size, wanted, harmless=False)
-    if not extra and not any(spread):
-        return dataclasses.replace(array, shape=shape)
-
-    def element(index: Index) -> Any:
-        return get(fn, array, tuple(ZERO if one else at for at, one in zip(index[extra:], spread)))
-
-    return View(shape, sample(array), element, reads=scattered(array))
-
-
-def common_shape(fn: Function, arrays: list[Array]) -> tuple[Num, ...]:
-    shape = []
-    for axis in range(-max(len(array.shape) for array in arrays), 0):
-        sizes = list({a.shape[axis].code: a.shape[axis] for a in arrays if len(a.shape) >= -axis}.values())
-        if len(sizes) > 1:
-            sizes = [size for size in sizes if not is_one(fn, size)] or sizes
-        # A constant unrolls, and the length of a unit's links lets a loop follow their runs.
-        shape.append(min(sizes, key=lambda size: (size.known is None, size.origin is not None)))
-    return tuple(shape)
 
 
 def tried(fn: Function, write: Callable[[], Any]) -> Any:
@@ -318,44 +282,6 @@ def tried(fn: Function, write: Callable[[], Any]) -> Any:
         return write()
     finally:
         roll_back()
-
-
-def elementwise(fn: Function, operation: Callable[..., Num], *operands: Any) -> Any:
-    """Apply an operation on numbers, with NumPy's rules, to numbers and arrays."""
-    operands = tuple(as_array(fn, operand) for operand in operands)
-    arrays = [operand for operand in operands if isinstance(operand, Array)]
-    if not arrays:
-        return operation(*(number(fn, operand).but(numpy=True) for operand in operands)).but(numpy=True)
-    shape = common_shape(fn, arrays)
-    label = next((array.label for array in arrays if array.role == "live"), "an elementwise operation")
-    strict = fn.sweep is not None and sum(array.role == "live" for array in arrays) > 1
-    parts = [
-        stretched(fn, part, shape, label, strict and part.role == "live")
-        if isinstance(part, Array)
-        else fn.let("scalar", number(fn, part))
-        for part in operands
-    ]
-    arrays = [part for part in parts if isinstance(part, Array)]
-
-    def apply(read: Callable[[Any], Num]) -> Num:
-        values = (read(part) if isinstance(part, Array) else part for part in parts)
-        return operation(*(value.but(numpy=True) for value in values)).but(numpy=False)
-
-    names = iter(range(len(parts)))
-    try:
-        like = tried(
-            fn, lambda: apply(lambda part: sample(part).but(code=f"sample{next(names)}", known=None))
-        )
-    except Unreachable:
-        raise Unsupported("this operation fails on every element") from None
-    reads = frozenset().union(*map(reads_of, arrays))
-    return View(
-        shape,
-        like,
-        lambda index: scalars.promoted(fn, apply(lambda part: get(fn, part, index)), like.kind),
-        reads=reads,
-        flat=all(map(is_flat, arrays)),
-    )
 
 
 def flattened(fn: Function, array: Array) -> Array:

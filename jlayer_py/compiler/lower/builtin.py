@@ -9,7 +9,17 @@ from jlayer_py.compiler.emit import flow, maths, memory, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_float
 from jlayer_py.compiler.emit.values import NONE, ZERO, Const, Maybe, Num, Unsupported, const
-from jlayer_py.compiler.lower import arrays, attributes, calls, iteration, names, operators, outside, prelude
+from jlayer_py.compiler.lower import (
+    arrays,
+    attributes,
+    broadcasting,
+    calls,
+    iteration,
+    names,
+    operators,
+    outside,
+    prelude,
+)
 from jlayer_py.compiler.lower.objects import Array, LayerRef, RecordValue, Series, Super
 from jlayer_py.unit.numbers import WIDE, Number, Record
 
@@ -29,7 +39,7 @@ def _len(fn: Function, value: Any, /) -> Num:
 
 def _abs(fn: Function, value: Any, /) -> Any:
     if isinstance(value, Array) and value.role != "list":
-        return arrays.elementwise(fn, functools.partial(maths.absolute, fn), value)
+        return broadcasting.elementwise(fn, functools.partial(maths.absolute, fn), value)
     return maths.absolute(fn, arrays.number(fn, value))
 
 

@@ -40,7 +40,7 @@ def around(fn: Function, kernel: Kernel, before: Block, loop: Block, low: Num, h
     in_chunks = not kernel.conflict or reach is not ZERO
     with fn.into(before):
         for snapshot in sweep.snapshots.values():
-            _point(fn, snapshot, f"address({snapshot.live})")
+            _point(fn, snapshot, "0" if snapshot in changing else f"address({snapshot.live})")
         with fn.suite("if team == 0") if in_chunks else fn.into(fn.place()):
             _lead(fn, kernel, changing, reach if in_chunks else None)
             fn.assign(low.code, ZERO)

@@ -15,7 +15,16 @@ from jlayer_py.compiler.emit.function import Abandon, Access, Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_float, compare, negation
 from jlayer_py.compiler.emit.segments import BLOCK
 from jlayer_py.compiler.emit.values import FALSE, MAX, NONE, ZERO, Home, Num, Unsupported, const, unknown
-from jlayer_py.compiler.lower import arrays, calls, indexing, iteration, numpy_calls, prelude, recipes
+from jlayer_py.compiler.lower import (
+    arrays,
+    broadcasting,
+    calls,
+    indexing,
+    iteration,
+    numpy_calls,
+    prelude,
+    recipes,
+)
 from jlayer_py.compiler.lower.objects import Array, Builtin, Rng
 from jlayer_py.compiler.lower.stores import UNIT_BODY, UNIT_HEAD, segment
 from jlayer_py.compiler.vocabulary import FRAME_GROUP
@@ -127,7 +136,7 @@ def _distribution(name: str, fn: Function, rng: Rng, *args: Any, **keywords: Any
     if any(isinstance(given[p.name], Array) for p in parameters) and given["size"] == NONE:
         each = functools.partial(_distribution, name, fn, rng)
         return arrays.materialized(
-            fn, arrays.elementwise(fn, each, *(given[p.name] for p in parameters)), "draws"
+            fn, broadcasting.elementwise(fn, each, *(given[p.name] for p in parameters)), "draws"
         )
     values: list[Any] = [fn.let(p.name, as_float(arrays.number(fn, given[p.name]))) for p in parameters]
     for parameter, value in zip(parameters, values):

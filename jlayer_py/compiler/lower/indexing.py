@@ -29,6 +29,8 @@ def read(fn: Function, array: Array, key: Any) -> Any:
         return element_of(fn, part, index)
     if isinstance(part, View) and part.sample is None:
         return dataclasses.replace(part, put=None)
+    if array.role == "live or array":
+        raise Unsupported("slicing what may be a field, whose slices are copies, or an array")
     if array.role == "list":
         if isinstance(key, Slice):
             return dataclasses.replace(arrays.computed(fn, part, "list"), nesting=array.nesting)

@@ -9,7 +9,7 @@ from jlayer_py.compiler.emit import memory
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import MAX_LENGTH, NONE, ZERO, Num, Unsupported, const, stored
-from jlayer_py.compiler.lower import arrays, indexing, layer_calls, numpy_calls, outside, stores
+from jlayer_py.compiler.lower import arrays, broadcasting, indexing, layer_calls, numpy_calls, outside, stores
 from jlayer_py.compiler.lower.links import links_of
 from jlayer_py.compiler.lower.objects import (
     Array,
@@ -140,7 +140,7 @@ def _spread(fn: Function, value: Any, layer: LayerRef, kind: PerUnit, name: str)
     row = array.shape[-1:] if kind.rows else ()
     if len(array.shape) > len(layer.shape + row):
         raise Unsupported(f"{name} has more axes than the layer")
-    array = arrays.stretched(fn, array, layer.shape + row, name)
+    array = broadcasting.stretched(fn, array, layer.shape + row, name)
     number = kind.number or Number(WIDE[arrays.sample(array).kind])
     private = isinstance(array, Stored) and array.strides is None and array.cells.number == number
     if not (private and all(map(memory.is_scratch, array.cells.homes))):  # type: ignore[union-attr]

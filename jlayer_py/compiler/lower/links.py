@@ -97,6 +97,7 @@ class _CsrLinks(Links):
         loop = fn.levels[-1].loop
         if not (
             in_rows(fn, unit)
+            and loop
             and loop.index.code == link.code
             and loop.index.lo >= 0
             and loop.index.below == self._length(fn, unit).code

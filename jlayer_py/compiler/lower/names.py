@@ -41,9 +41,11 @@ def read(fn: Function, name: str) -> Any:
     if key is None:
         return _outer(fn, fn.scope.helper, mangled(fn, name))
     value = fn.env.get(key, UNBOUND)
-    unbound = UnboundLocalError(
+    unbound: NameError = UnboundLocalError(
         f"cannot access local variable {name!r} where it is not associated with a value"
     )
+    if key[0] is not fn.scope:
+        unbound = NameError(f"cannot access free variable {name!r} where it is not associated with a value")
     if value == UNBOUND:
         fn.fail(unbound)
     if isinstance(value, Maybe) and value.otherwise == UNBOUND:

@@ -12,7 +12,7 @@ from jlayer_py.compiler.emit import flow, maths, memory, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_float, compare, plain, truth
 from jlayer_py.compiler.emit.values import NONE, ONE, ZERO, Const, Num, Unsupported, const
-from jlayer_py.compiler.lower import arrays, calls, indexing, iteration, operators, prelude
+from jlayer_py.compiler.lower import arrays, broadcasting, calls, indexing, iteration, operators, prelude
 from jlayer_py.compiler.lower.objects import Array, Series, Stored, View
 from jlayer_py.unit.numbers import WIDE, Number
 
@@ -45,7 +45,7 @@ def _ufunc(operation: Callable[..., Num], arity: int) -> Callable[..., Any]:
     def lower(fn: Function, *args: Any) -> Any:
         if len(args) != arity:
             raise Unsupported(f"this NumPy function with {len(args)} arguments")
-        return arrays.elementwise(fn, functools.partial(operation, fn), *args)
+        return broadcasting.elementwise(fn, functools.partial(operation, fn), *args)
 
     return lower
 
@@ -69,7 +69,9 @@ def _clip(
 ) -> Any:
     for op, bound in ((">", a_min), (">", min), ("<", a_max), ("<", max)):
         if bound != NONE:
-            values = arrays.elementwise(fn, functools.partial(maths.numpy_extreme, fn, op), values, bound)
+            values = broadcasting.elementwise(
+                fn, functools.partial(maths.numpy_extreme, fn, op), values, bound
+            )
     return values
 
 
@@ -119,7 +121,7 @@ def _reduction(function: Any, fn: Function, values: Any, *, axis: Any = NONE) ->
 
 def _dot(fn: Function, a: Any, b: Any) -> Any:
     if isinstance(a, Num) or isinstance(b, Num):
-        return arrays.elementwise(fn, functools.partial(operators.on_numbers, fn, "*"), a, b)
+        return broadcasting.elementwise(fn, functools.partial(operators.on_numbers, fn, "*"), a, b)
     return operators.matmul(fn, a, b)
 
 
@@ -140,7 +142,7 @@ def _cast(fn: Function, values: Any, dtype: Any = NONE) -> Any:
     values = values if isinstance(values, Num) else arrays.computed(fn, array_of(fn, values))
     kind = _kind(dtype, (values if isinstance(values, Num) else arrays.sample(values)).kind)
     convert: Any = {bool: truth, int: functools.partial(maths.to_int, fn, "trunc"), float: as_float}[kind]
-    return arrays.elementwise(fn, convert, values)
+    return broadcasting.elementwise(fn, convert, values)
 
 
 def _asarray(fn: Function, values: Any, dtype: Any = NONE) -> Any:

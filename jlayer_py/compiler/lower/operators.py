@@ -8,7 +8,7 @@ from typing import Any
 from jlayer_py.compiler.emit import flow, maths, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.values import FALSE, NONE, TRUE, ZERO, Const, Maybe, Num, Unsupported, const
-from jlayer_py.compiler.lower import arrays, attributes, calls, indexing, prelude, tables, units
+from jlayer_py.compiler.lower import arrays, attributes, broadcasting, calls, indexing, prelude, tables, units
 from jlayer_py.compiler.lower.objects import (
     Array,
     Helper,
@@ -52,7 +52,7 @@ def binary(fn: Function, op: str, a: Any, b: Any, node: ast.AST | None = None) -
         return (
             matmul(fn, a, b)
             if op == "@"
-            else arrays.elementwise(fn, functools.partial(on_numbers, fn, op), a, b)
+            else broadcasting.elementwise(fn, functools.partial(on_numbers, fn, op), a, b)
         )
     if op == "+" and isinstance(a, tuple) and isinstance(b, tuple):
         return type(a)(a + b)
@@ -95,8 +95,8 @@ def matmul(fn: Function, a: Any, b: Any) -> Any:
         return arrays.fresh(fn, a.shape[:1], lambda at: matmul(fn, _row(fn, a, at), b))
     length = min(a.shape[0], b.shape[0], key=lambda size: (size.known is None, size.origin is not None))
     label = a.label if a.role == "live" else b.label if b.role == "live" else "@"
-    a, b = (arrays.stretched(fn, side, (length,), label, strict=True) for side in (a, b))
-    products = arrays.elementwise(fn, functools.partial(on_numbers, fn, "*"), a, b)
+    a, b = (broadcasting.stretched(fn, side, (length,), label, strict=True) for side in (a, b))
+    products = broadcasting.elementwise(fn, functools.partial(on_numbers, fn, "*"), a, b)
     result = calls.in_prelude(
         fn, prelude.any_of if products.sample.kind is bool else prelude.array_sum, products
     )
@@ -109,7 +109,7 @@ def _row(fn: Function, array: Array, at: tuple[Num, ...]) -> Any:
 
 def unary(fn: Function, op: str, value: Any) -> Any:
     if _is_numpy(value):
-        return arrays.elementwise(fn, functools.partial(scalars.unary, fn, op), value)
+        return broadcasting.elementwise(fn, functools.partial(scalars.unary, fn, op), value)
     return scalars.unary(fn, op, arrays.number(fn, value))
 
 

@@ -16,8 +16,8 @@ from jlayer_py.errors import writes_through_links
 from jlayer_py.unit.numbers import Record
 from jlayer_py.unit.spec import Field, Form
 
-#: Marks a neighbour whose past is read at the top of the quick loop. Nothing can change it, and reading it
-#: under a branch would chain each masked load to the one before.
+#: Marks a neighbour whose past is read at the top of the quick loop, as the unit's own fields are. Under a
+#: branch, each masked load would wait for the one before, and LLVM would forget that it overlaps no store.
 EARLY = "early"
 #: Marks any other neighbour in a stencil of the unit being run, whose past is read.
 NEARBY = "nearby"
@@ -25,10 +25,10 @@ NEARBY = "nearby"
 
 def read_column(fn: Function, unit: Unit, path: str) -> Any:
     cells = stores.column(fn, unit.store, path, unit.past, anywhere=unit.owner not in (EARLY, NEARBY))
-    if unit.owner == EARLY:
-        return fn.shared(
-            stores.UNIT_BODY, (unit.index.code, path), lambda: memory.load(fn, cells, unit.index)
-        )
+    over_units = fn.quick and fn.quick.depth == stores.UNIT_BODY
+    if unit.owner == EARLY or (unit.owner == SELF and over_units and not fn.quick.has_written(fn, cells)):
+        key = unit.index.code, cells
+        return fn.shared(stores.UNIT_BODY, key, lambda: memory.load(fn, cells, unit.index, unit.owner))
     if unit.ahead:
         prefetch.source(fn, cells, unit.ahead)
     return memory.load(fn, cells, unit.index, unit.owner)

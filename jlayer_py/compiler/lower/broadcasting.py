@@ -1,0 +1,125 @@
+"""Elementwise operations, and NumPy's rules for operands of different shapes."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from jlayer_py.compiler.emit import flow, scalars
+from jlayer_py.compiler.emit.function import Function
+from jlayer_py.compiler.emit.values import (
+    ONE,
+    ZERO,
+    Num,
+    Unreachable,
+    Unsupported,
+)
+from jlayer_py.compiler.lower import arrays
+from jlayer_py.compiler.lower.objects import Array, View
+from jlayer_py.storage.views import wrong_length
+
+
+def is_one(fn: Function, size: Num) -> bool:
+    """Whether an axis of this size broadcasts. That of a slice such as `[:1]` may still be empty."""
+    return fn.probes.holds(f"{size.origin} == 1") if size.origin else size.hi == 1
+
+
+def stretched(fn: Function, array: Array, shape: tuple[Num, ...], label: str, strict: bool = False) -> Array:
+    """`array`, broadcast to `shape`."""
+    extra, spread = len(shape) - len(array.shape), []
+    if (
+        len(array.shape) == 1
+        and not strict
+        and array.shape[0].code != shape[-1].code
+        and _may_be_one(fn, array.shape[0])
+    ):
+        return _stretched_if_one(fn, array, shape, label)
+    for size, wanted in zip(array.shape, shape[extra:]):
+        spread.append(size.code != wanted.code and not strict and is_one(fn, size))
+        if not spread[-1] or (size.known is None and size.origin is None):
+            differ = scalars.compare(fn, "!=", size, wanted)
+            differ = scalars.both(differ, scalars.compare(fn, "!=", size, ONE)) if spread[-1] else differ
+            fn.check(differ, functools.partial(wrong_length, label), size, wanted, harmless=False)
+    if not extra and not any(spread):
+        return dataclasses.replace(array, shape=shape)
+
+    def element(index: tuple[Num, ...]) -> Any:
+        return arrays.get(fn, array, tuple(ZERO if one else at for at, one in zip(index[extra:], spread)))
+
+    return View(shape, arrays.sample(array), element, reads=arrays.scattered(array))
+
+
+def _may_be_one(fn: Function, size: Num) -> bool:
+    """Whether only the kernel can tell if this length, of a slice or a mask, is 1. Links never broadcast."""
+    of_links = fn.sweep and size.code in fn.sweep.lengths
+    return size.known is None and size.origin is None and size.lo <= 1 < size.hi and not of_links
+
+
+def _stretched_if_one(fn: Function, array: Array, shape: tuple[Num, ...], label: str) -> View:
+    (size,), wanted = array.shape, shape[-1]
+    differ, one = scalars.compare(fn, "!=", size, wanted), scalars.compare(fn, "==", size, ONE)
+    error = functools.partial(wrong_length, label)
+    fn.check(scalars.both(differ, scalars.negation(one)), error, size, wanted, harmless=False)
+
+    def element(index: tuple[Num, ...]) -> Any:
+        if fn.quick and fn.quick.requires(fn, differ.code):
+            return arrays.get(fn, array, index[-1:])
+        fn.note("check")  # so that the loop gets a quick version for the usual case
+        return arrays.get(fn, array, (flow.choose(fn, one, ZERO, index[-1]),))
+
+    return View(shape, arrays.sample(array), element, reads=arrays.scattered(array))
+
+
+def common_shape(fn: Function, inputs: list[Array]) -> tuple[Num, ...]:
+    def longer(a: Num, b: Num) -> Num:
+        return fn.let("length", flow.choose(fn, scalars.compare(fn, "==", a, ONE), b, a))
+
+    shape = []
+    for axis in range(-max(len(array.shape) for array in inputs), 0):
+        sizes = list({a.shape[axis].code: a.shape[axis] for a in inputs if len(a.shape) >= -axis}.values())
+        if len(sizes) > 1:
+            sizes = [size for size in sizes if not is_one(fn, size)] or sizes
+        sizes = [size for size in sizes if not _may_be_one(fn, size)] or [functools.reduce(longer, sizes)]
+        # A constant unrolls, and the length of a unit's links lets a loop follow their runs.
+        shape.append(min(sizes, key=lambda size: (size.known is None, size.origin is not None)))
+    return tuple(shape)
+
+
+def elementwise(fn: Function, operation: Callable[..., Num], *operands: Any) -> Any:
+    """Apply an operation on numbers, with NumPy's rules, to numbers and arrays."""
+    operands = tuple(arrays.as_array(fn, operand) for operand in operands)
+    inputs = [operand for operand in operands if isinstance(operand, Array)]
+    if not inputs:
+        return operation(*(arrays.number(fn, operand).but(numpy=True) for operand in operands)).but(
+            numpy=True
+        )
+    shape = common_shape(fn, inputs)
+    label = next((array.label for array in inputs if array.role == "live"), "an elementwise operation")
+    strict = fn.sweep is not None and sum(array.role == "live" for array in inputs) > 1
+    parts = [
+        stretched(fn, part, shape, label, strict and part.role == "live")
+        if isinstance(part, Array)
+        else fn.let("scalar", arrays.number(fn, part))
+        for part in operands
+    ]
+    inputs = [part for part in parts if isinstance(part, Array)]
+
+    def apply(read: Callable[[Any], Num]) -> Num:
+        values = (read(part) if isinstance(part, Array) else part for part in parts)
+        return operation(*(value.but(numpy=True) for value in values)).but(numpy=False)
+
+    names = iter(range(len(parts)))
+    try:
+        like = arrays.tried(
+            fn, lambda: apply(lambda part: arrays.sample(part).but(code=f"sample{next(names)}", known=None))
+        )
+    except Unreachable:
+        raise Unsupported("this operation fails on every element") from None
+    reads = frozenset().union(*map(arrays.reads_of, inputs))
+    return View(
+        shape,
+        like,
+        lambda index: scalars.promoted(fn, apply(lambda part: arrays.get(fn, part, index)), like.kind),
+        reads=reads,
+        flat=all(map(arrays.is_flat, inputs)),
+    )

@@ -1,0 +1,50 @@
+"""The loops that the speed rests on do come out as SIMD. LLVM gives no sign when one stops doing so."""
+
+import re
+
+import numpy as np
+import pytest
+
+from benchmarks.models import forest_fire, gray_scott
+from examples.hopfield_net import HopfieldNet
+from examples.kohonen import Kohonen
+from examples.life import Life
+from jlayer_py import explain
+from jlayer_py.compiler.native import build
+
+
+def hopfield():
+    net = HopfieldNet()
+    net.create_net(9, 9)
+    return net.layer
+
+
+def synchronous_grid(model, unit, field):
+    layer = model.Layer[unit]((30, 30))
+    layer.around.connect(getattr(layer, field), model.neighbors(diagonal=True))
+    return model.synchronous(layer)
+
+
+CALLS = {
+    "a sum over runs": lambda: explain(hopfield().next_activation),
+    "a checked store": lambda: explain(hopfield().store_pattern),
+    "a narrow stencil": lambda: explain(Life((30, 30)).at_once.step),
+    "a large stencil": lambda: explain(Life((1000, 1000)).at_once.step),
+    "a stencil of records": lambda: explain(synchronous_grid(gray_scott, gray_scott.Patch, "mix").react),
+    "a stencil with draws": lambda: explain(
+        synchronous_grid(forest_fire, forest_fire.Plot, "state").step, np.random.default_rng()
+    ),
+    "exp under a branch": lambda: explain(Kohonen((30, 30)).map.adapt, np.ones(2), 4.0, 0.2, 0.5),
+}
+
+
+@pytest.mark.skipif(
+    "+avx512bw" not in build.registry.cpu_target.target_context.codegen().magic_tuple()[2],
+    reason="what is worth vectorising depends on the processor",
+)
+@pytest.mark.parametrize("name", CALLS)
+def test_a_loop_is_vectorised_quietly(name, capfd):
+    report = CALLS[name]()
+    library, _ = build.compile_kernel(report[report.index("def kernel") :], f"kernel_{abs(hash(name))}")
+    assert re.search(r"load <\d+ x ", library.get_llvm_str())
+    assert capfd.readouterr().err == ""

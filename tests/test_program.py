@@ -1,6 +1,7 @@
 """A program gives what the same function gives without its decorator."""
 
 import copy
+import tracemalloc
 from dataclasses import dataclass
 
 import numpy as np
@@ -215,3 +216,25 @@ def test_explain_covers_the_program_and_the_methods_that_it_calls():
     assert "engine: compiled" in report and "threads of Node.relax: yes" in report
     assert "links of Node.relax: Node.near: contiguous runs" in report
     assert report.count("def kernel(") == 2
+
+
+def test_a_layers_method_can_be_handed_to_a_program(engine):
+    @layer_program
+    def twice(step):
+        step()
+        return step()
+
+    layer = network((4,))
+    twin = copy.deepcopy(layer)
+    np.testing.assert_allclose(twice(layer.relax), [twin.relax(), twin.relax()][1])
+
+
+def test_a_list_that_a_program_appends_to_is_not_copied_at_each_call():
+    program, log = layer_program(lambda log: log.append(1.0)), [0.5] * 100_000
+    with pytest.warns(InterpretedWarning):
+        program(log)
+    tracemalloc.start()
+    program(log)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100_000 and log[-3:] == [0.5, 1.0, 1.0]

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from jlayer_py.compiler.emit.code import names_in
+
 MISS = object()
 ABSENT = object()
 
@@ -19,6 +21,8 @@ class Probes:
         self.shared: dict[Any, Any] = {}
         #: Expressions whose value never changes once the kernels are loaded.
         self.fixed: set[str] = set()
+        #: The variables that hold an array made from a list.
+        self.tables: set[str] = set()
         #: The list displays that turned out to need room for floats.
         self.floats = floats
         #: Whether bools from outside count as constants, and whether there are any.
@@ -74,6 +78,16 @@ class Probes:
         value = self.value(expression)
         self.holds(f"{expression} == {self.constant(value)}")
         return value
+
+    def forget_tables(self) -> None:
+        """Stop making arrays of lists. A call that appends to one would pay more each time, to no purpose."""
+        dropped, lines = set(self.tables), []
+        for line in self.lines:
+            if names_in(line) & dropped:
+                dropped.add(line.partition(" = ")[0])
+            else:
+                lines.append(line)
+        self.lines = lines
 
     def forget_call(self) -> None:
         """Let go of the planned call's values, so that a plan keeps no layer alive."""

@@ -63,6 +63,7 @@ def attribute(fn: Function, value: Any, name: str) -> Any:
     """An attribute of an array, a number, a list or a tuple."""
     if isinstance(value, tuple) or getattr(value, "role", None) == "list":
         if name not in ("index", "count"):
+            fn.probes.forget_tables()
             raise Unsupported(f".{name} of a list or tuple")
         return Bound(Helper(recipes.list_index if name == "index" else recipes.list_count), value)
     if name == "tolist" and isinstance(value, Array) and len(value.shape) == 1:

@@ -65,6 +65,9 @@ def lift(fn: Function, expression: str, hint: str) -> Any:
         return Const(probes.equal(variable))
     if isinstance(value, FunctionType) and not str(value.__module__).startswith(("numpy", "scipy")):
         return _function(fn, variable, value)
+    if isinstance(value, MethodType) and hasattr(value.__func__, "_jl_runner"):
+        name = probes.same(f"{variable}.__func__").__name__
+        return layers.attribute(fn, lift(fn, f"{variable}.__self__", hint), name)
     if isinstance(value, MethodType) and isinstance(value.__func__, FunctionType):
         return Bound(lift(fn, f"{variable}.__func__", hint), lift(fn, f"{variable}.__self__", hint))
     if isinstance(value, np.ndarray):
@@ -231,6 +234,7 @@ def _sequence(fn: Function, variable: str, hint: str) -> Any:
     short = probes.holds(f"len({variable}) <= {_LONGEST_TUPLE}") if is_tuple else None
     if not short and (nesting := probes.equal(f"{probes.constant(_nesting)}({variable})")):
         table = probes.fetch(f"{probes.constant(_table)}({variable})")
+        probes.tables.add(table)
         if not probes.holds(f"{table} is None"):
             if np.ndarray in nesting:
                 probes.copied[variable] = None

@@ -14,7 +14,7 @@ from jlayer_py.compiler.emit.function import Access, Function
 from jlayer_py.compiler.emit.segments import BLOCK, SCALAR, VECTOR, Segments
 from jlayer_py.compiler.emit.values import Leaf, Num
 
-_SIDE_BY_SIDE = 8
+_SIDE_BY_SIDE, _ROWS_AT_ONCE = 8, 4
 _UNROLL = Statement('loop_hint("vectorize.width=1 unroll.full")')
 
 
@@ -117,9 +117,13 @@ def _write_ahead(
 
     with fn.suite(f"for {base} in range({units.first}, {units.end}, {width})"):
         fn.block.append(each_unit(loop.entrance))
-        with fn.suite(loop.suite.header):
-            fn.block += [
-                each_unit([*(Statement(f"{total} = {slot}") for total, slot in slots), body]),
-                SCALAR,
-            ]
+        loads, rest = [Statement(f"{total} = {slot}") for total, slot in slots], loop.start.code
+        if strided:
+            # Reading several rows at once keeps more of them on their way from memory.
+            row, rest = fn.name("row"), f"{loop.stop} - max({loop.stop} - {loop.start}, 0) % {_ROWS_AT_ONCE}"
+            steps = [[Statement(f"{loop.index} = {row} + {step}"), body] for step in range(_ROWS_AT_ONCE)]
+            with fn.suite(f"for {row} in range({loop.start}, {rest}, {_ROWS_AT_ONCE})"):
+                fn.block += [each_unit([loads, steps]), SCALAR]
+        with fn.suite(f"for {loop.index} in range({rest}, {loop.stop})"):
+            fn.block += [each_unit([loads, body]), SCALAR]
         fn.spend(f"({width}) * {loop.stop}")

@@ -12,6 +12,7 @@ def adjacency(n, readers, sources):
     keep = readers != sources
     pairs = readers[keep].astype(np.int32), sources[keep].astype(np.int32)
     matrix = sparse.csr_array((np.ones(keep.sum()), pairs), shape=(n, n))
+    matrix.sum_duplicates()  # SciPy 1.13.0 keeps repeated pairs
     matrix.data[:] = 1
     return matrix
 

@@ -22,7 +22,7 @@ def signature(value):
         return ""
     parameters = inspect.signature(value).parameters.values()
     shown = [p.replace(annotation=p.empty) for p in parameters if p.name not in ("self", "sizes")]
-    return re.sub(r"<[^>]*>", "...", str(inspect.Signature(shown)))
+    return re.sub(r"<[^>]*>|\bMISSING\b", "...", str(inspect.Signature(shown)))
 
 
 def markdown(value):

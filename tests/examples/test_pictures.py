@@ -48,7 +48,8 @@ def fading():
     from matplotlib.animation import FuncAnimation
 
     canvas = figure()
-    return FuncAnimation(canvas, canvas.set_facecolor, ["white", "gray", "black"])
+    sheet = canvas.add_artist(pyplot().Rectangle((-1, -1), 3, 3))
+    return FuncAnimation(canvas, sheet.set_color, ["white", "gray", "black"])
 
 
 def test_with_no_screen_a_picture_is_saved_under_its_name(folder, capsys):

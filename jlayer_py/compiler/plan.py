@@ -1,8 +1,12 @@
 """A plan: the kernels for one kind of call, and the launcher that recognises such a call and runs them."""
 
+import contextlib
+import gc
 import inspect
+import os
 import struct
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +23,12 @@ from jlayer_py.storage.arithmetic import end_to_end
 from jlayer_py.storage.layouts import Layout, offsets_of
 from jlayer_py.storage.span import Span
 from jlayer_py.unit.spec import Method
+
+_planning = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_planning.acquire, after_in_parent=_planning.release, after_in_child=_planning.release
+    )
 
 
 class Plan:
@@ -140,6 +150,24 @@ def _link_rows(span: Span, layout: Layout) -> tuple[np.ndarray | None, tuple[int
     return starts, (*span.shape, int(degrees[0])) if len(set(degrees.tolist())) == 1 else (int(starts[-1]),)
 
 
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    """Keep other planners and the garbage collector out.
+
+    A collection can run any Python, on any thread. If that parses while we do, `ast.parse` raises SystemError
+    on CPython 3.11.5 to 3.11.7, 3.12.0 and 3.12.1.
+    """
+    with _planning:
+        collecting = gc.isenabled()
+        try:
+            gc.disable()
+            yield
+        finally:
+            if collecting:
+                gc.enable()
+
+
+@_alone()
 def _plan(roots: tuple[Any, ...], write: Callable[[Function], Kernel]) -> Plan:
     floats: frozenset[Any] = frozenset()
     pins_flags = False

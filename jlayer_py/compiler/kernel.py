@@ -6,24 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from jlayer_py.compiler import threads
 from jlayer_py.compiler.emit.code import Statement, needed_names, render
 from jlayer_py.compiler.emit.function import Function, Input, Site
 from jlayer_py.compiler.emit.values import Num, Unsupported
-from jlayer_py.compiler.team import Cancelled, Team
-from jlayer_py.compiler.vocabulary import FORK, FUEL, POLL, RESERVE
+from jlayer_py.compiler.threads import crew
+from jlayer_py.compiler.vocabulary import ENTRY, FUEL, POLL, RESERVE, START
 from jlayer_py.errors import locate
 from jlayer_py.storage.memory import require_memory
 
-ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object, ctypes.c_int64, ctypes.c_int64)
-_TWO_WORDS = ctypes.c_int64 * 2
+_WORD, _TWO_WORDS = ctypes.c_int64, ctypes.c_int64 * 2
 FORMATS = {bool: "q", int: "q", float: "d"}
-
-#: Threads are first tried at this many units plus links. From then on, measured time decides.
-_FIRST_THRESHOLD = 256
-#: Waking a thread takes some tens of microseconds, so it pays only for longer work than this.
-_WORTH_SHARING_NS = 120_000
-_CHUNKS_PER_THREAD = 32
 
 
 def _read(address: int, kinds: Any) -> list[Any]:
@@ -48,8 +40,9 @@ class Kernel:
         #: Whether it reads across units, so that threads should take many at a time.
         self.long_chunks = False
         self.layouts: list[str] = []
-        self.limit = np.array([_FIRST_THRESHOLD])
-        self.threshold, self.itself, self.entry = id(self.limit), id(self), 0
+        #: What earlier calls have shown of its speed. See `board.py`.
+        self.pace = crew.new_pace()
+        self.pace_address, self.itself, self.entry = self.pace.ctypes.data, id(self), 0
 
     def fixed_input(self, fn: Function, name: str, unpack: str = "") -> Num:
         """An input that holds one of this kernel's attributes."""
@@ -91,14 +84,11 @@ class Kernel:
         turn, unit = _TWO_WORDS.from_address(details)[:] if self.sweeps else (0, -1)
         details += 16 * self.sweeps
         if request == POLL:
-            if notes and isinstance(notes[0], Team) and turn > notes[0].limit:
-                raise Cancelled
-            self.limit[0] = _FIRST_THRESHOLD
+            crew.poll(self.pace, _WORD.from_address(details).value, turn)
             return FUEL
-        if request == FORK:
-            count, work, reach, words = _read(details, (int,) * 4)
-            self._fork(frame, count, work, reach, _read(details + 32, (int,) * words))
-            return FUEL
+        if request == START:
+            crew.start(self.pace, self.entry, _WORD.from_address(details).value)
+            return 0
         site = self.sites[request]
         made = site.build(*_read(details, site.kinds))
         if not site.raises:
@@ -107,12 +97,6 @@ class Kernel:
         vars(made)["_jl_turn"] = turn
         store = unit >= 0 and ctypes.cast(_read(frame + 8, (int,))[0], ctypes.py_object).value
         raise locate(made, f"unit {store.position(unit)}" if store else "", site.line)
-
-    def _fork(self, frame: int, count: int, work: int, reach: int, words: list[int]) -> None:
-        size = 1 if self.conflict else min(threads.get_num_threads(), count) or 1
-        snapshots = [words[at : at + 4] for at in range(0, len(words), 4)]
-        team = Team(size, count, 2 if self.long_chunks else _CHUNKS_PER_THREAD, reach, snapshots)
-        self.limit[0] = max(2, work * _WORTH_SHARING_NS // max(team.run(self.call, frame), 1))
 
 
 def _reserve(notes: list[Any], room: int, size: int) -> int:

@@ -1,15 +1,28 @@
-"""Running a kernel on several threads."""
+"""How many threads a call may use, and the Python side of sharing it among them."""
 
 import concurrent.futures
-import ctypes
+import contextlib
+import functools
 import operator
 import os
-from collections.abc import Callable
+import struct
+import threading
+from typing import Any
 
-_PIECE = 1 << 21
+import numpy as np
+
+from jlayer_py.compiler import board as at
+from jlayer_py.compiler.vocabulary import ENTRY, FAILED, FUEL, RAISE, WAKE
+
+#: Work that takes less gains too little from a second thread to pay for moving its data between caches.
+_WORTH_SHARING_NS = 15_000
+#: A call is first timed at this many units plus links. From then on, measured time decides.
+_FIRST_THRESHOLD = 256
+#: So much work justifies compiling the leader.
+WORTH_COMPILING = 1 << 18
+_LEAD, _SERVE = (f"from jlayer_py.compiler.native.crew import {name} as kernel" for name in ("lead", "serve"))
 
 _cap: int | None = None
-_pool: concurrent.futures.ThreadPoolExecutor | None = None
 
 
 def cores() -> int:
@@ -24,63 +37,97 @@ def set_num_threads(count: int | None) -> None:
     if count is not None and count < 1:
         raise ValueError(f"the number of threads must be at least 1, got {count}")
     _cap = None if count is None else operator.index(count)
+    crew.count_seats()
 
 
 def get_num_threads() -> int:
     """The most threads that a layer call will use."""
-    return min(_cap or cores(), cores())
+    return min(_cap or cores(), cores(), at.MOST_SEATS)
 
 
-def _forget_pool() -> None:
-    global _pool
-    _pool = None
+class Cancelled(Exception):
+    """An earlier unit has failed on another thread."""
 
 
+@functools.cache
+def _entry(source: str) -> int:
+    from jlayer_py.compiler.native.cache import entry_point
+
+    return entry_point(source)
+
+
+class Crew:
+    """The process's helper threads and their board. It answers the requests of `native/crew.py`."""
+
+    def __init__(self) -> None:
+        words = np.zeros(at.SEATS + at.MOST_SEATS * at.SEAT_WORDS + 8, np.int64)
+        self.board = words[-words.ctypes.data % 64 // 8 :]
+        self.address = self.board.ctypes.data
+        self.frame = struct.pack("qq", id(self), self.address)
+        #: The work of the calls that have asked for a leader.
+        self.unled = 0
+        self.reset()
+
+    def reset(self) -> None:
+        """Start without helpers, as a forked child must."""
+        self.board[:] = 0
+        self.board[at.WORTH] = _WORTH_SHARING_NS
+        self.count_seats()
+        self.pool: concurrent.futures.ThreadPoolExecutor | None = None
+        self.lock, self.errors = threading.Lock(), list[BaseException]()
+
+    def count_seats(self) -> None:
+        self.board[at.MOST_THREADS] = get_num_threads()
+
+    def new_pace(self) -> np.ndarray:
+        pace = np.zeros(at.BOARD + 1, np.int64)
+        pace[[at.THRESHOLD, at.CREW, at.BOARD]] = _FIRST_THRESHOLD, id(self), self.address
+        return pace
+
+    def start(self, pace: np.ndarray, kernel: int, work: int) -> None:
+        """Give a kernel its leader, unless that must be compiled first and there has been little work."""
+        from jlayer_py.compiler.native.cache import is_at_hand
+
+        self.unled += work
+        if self.unled >= WORTH_COMPILING or is_at_hand(_LEAD):
+            pace[at.KERNEL] = kernel
+            pace[at.LEADER] = _entry(_LEAD)
+
+    def poll(self, pace: np.ndarray, team: int, turn: int) -> None:
+        """A kernel has run for a while: it may have to stop, want help, or be slower than it was."""
+        pace[at.THRESHOLD], pace[at.RATE] = min(pace[at.THRESHOLD], _FIRST_THRESHOLD), 0
+        self.unled = WORTH_COMPILING
+        if 0 <= team - self.address < self.board.nbytes:
+            if turn > self.board[at.LIMIT]:
+                raise Cancelled
+            if self.board[at.JOB] % 2:
+                self._wake()
+
+    def __call__(self, notes: list[Any], request: int, frame: int, details: int) -> int:
+        if request == WAKE:
+            self._wake()
+        elif request == FAILED:
+            self._keep_if_first(notes.pop())
+        elif request == RAISE:
+            raise self.errors.pop()
+        return 0
+
+    def _keep_if_first(self, error: BaseException) -> None:
+        turn = getattr(error, "_jl_turn", -1)
+        with self.lock:
+            if turn < self.board[at.LIMIT] and not isinstance(error, Cancelled):
+                self.errors, self.board[at.LIMIT] = [error], turn
+
+    def _wake(self) -> None:
+        self.count_seats()
+        self.pool = self.pool or concurrent.futures.ThreadPoolExecutor(at.MOST_SEATS, "jlayer")
+        serve = ENTRY(_entry(_SERVE))
+        for seat in range(1, self.board[at.THREADS]):
+            if not self.board[at.SEATS + seat * at.SEAT_WORDS + at.AWAKE]:
+                with contextlib.suppress(RuntimeError):  # an interpreter that is exiting starts no threads
+                    self.pool.submit(serve, self.frame, [], seat, FUEL)
+
+
+crew = Crew()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_pool)
-
-
-def copy_memory(copies: list[tuple[int, int, int]], threads: int) -> None:
-    """Copy each (target, source, length), sharing the work if there is enough."""
-    pieces = [
-        (target + at, source + at, min(_PIECE, length - at))
-        for target, source, length in copies
-        for at in range(0, length, _PIECE)
-    ]
-    remaining = iter(pieces)
-
-    def work() -> None:
-        for piece in remaining:
-            ctypes.memmove(*piece)
-
-    if sum(length for _, _, length in copies) >= 2 * _PIECE and threads > 1:
-        share(work, threads, pieces.clear)
-    else:
-        work()
-
-
-def share(work: Callable[[], None], threads: int, stop: Callable[[], None]) -> None:
-    """Call `work` on this thread and on up to `threads - 1` others, and return when all are done.
-
-    If this thread is interrupted, `stop` must make the others finish soon.
-    """
-    global _pool
-    pool = _pool = _pool or concurrent.futures.ThreadPoolExecutor(cores(), "jlayer")
-    helpers: list[concurrent.futures.Future[None]] = []
-    try:
-        helpers += (pool.submit(work) for _ in range(threads - 1))
-    except RuntimeError:  # the interpreter is exiting, and starts no more threads
-        pass
-    try:
-        work()
-        for helper in helpers:
-            helper.cancel() or helper.result()
-    except BaseException:
-        stop()
-        # The others use memory that the caller is about to free, so not even Ctrl-C may cut this short.
-        while not all(helper.cancel() or helper.done() for helper in helpers):
-            try:
-                concurrent.futures.wait(helpers, timeout=0.01)
-            except KeyboardInterrupt:
-                continue
-        raise
+    os.register_at_fork(after_in_child=crew.reset)

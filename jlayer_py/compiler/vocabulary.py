@@ -1,13 +1,15 @@
 """What generated source, the intrinsics that it calls and the host that it calls back agree on."""
 
+import ctypes
+
+# A kernel takes `(frame, notes, team, fuel)`.
+ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object, ctypes.c_int64, ctypes.c_int64)
+
 # Requests to the host. A request of zero or more is the number of a `Site`.
-POLL, RESERVE, FORK = -1, -2, -3
+POLL, RESERVE, START, WAKE, FAILED, RAISE = range(-1, -7, -1)
 
 # Loop iterations between two chances for Python to handle Ctrl-C.
 FUEL = 1 << 22
-
-# A temporary array of up to this many 64-bit words lies on the stack.
-ROOM_WORDS = 256
 
 # The alias group of the frame and of the link tables, which no kernel writes.
 FRAME_GROUP = 1
@@ -23,7 +25,7 @@ BINARY_C = ("pow", "atan2", "hypot", "nextafter")
 # Names that a generated variable must not take.
 RESERVED = frozenset(
     """kernel frame notes team fuel range min max abs inf nan cells array_cells stack address copy_bytes
-    claim select add_overflows sub_overflows mul_overflows narrow zero32 add32 add_wrapping
+    fetch_add select add_overflows sub_overflows mul_overflows narrow zero32 add32 add_wrapping
     sub_wrapping add_regrouped quotient remainder outside block_end from_bool to_float to_int to_bits
     from_bits ask reserve in_bits prefetch call_kernel loop_hint call_int call_float exp tanh sin cos
     sin_near cos_near copysign minimum maximum""".split()

@@ -1,11 +1,25 @@
 """Running one function as the body of a layer method."""
 
+import contextlib
 import os
 import subprocess
 import sys
 import textwrap
 
 from jlayer_py import Layer, layer_method, layer_unit
+from jlayer_py.compiler import board
+from jlayer_py.compiler.threads import WORTH_COMPILING, crew
+
+
+@contextlib.contextmanager
+def eager_threads():
+    """Share even the briefest calls. Yields a function that counts those shared so far."""
+    worth, jobs = crew.board[[board.WORTH, board.JOB]].tolist()
+    crew.board[board.WORTH], crew.unled = 0, WORTH_COMPILING
+    try:
+        yield lambda: int(crew.board[board.JOB] - jobs) // 2
+    finally:
+        crew.board[board.WORTH] = worth
 
 
 def as_method(function):

@@ -23,7 +23,6 @@ from jlayer_py import (
     shuffled,
     synchronous,
 )
-from jlayer_py.compiler import kernel, team
 from jlayer_py.compiler.lower import chunks, prefetch
 
 
@@ -196,9 +195,8 @@ class Patch:
 @pytest.mark.parametrize("shape", [(997,), (1024,), (61, 7), (64, 4), (40, 3, 4), (3, 50)])
 def test_chunks_that_copy_their_past_into_a_window_see_all_of_it(monkeypatch, shape, wrap):
     monkeypatch.setattr(chunks, "_WINDOWED_UNITS", 1)
-    monkeypatch.setattr(team, "_WINDOW_BYTES", 1)
-    monkeypatch.setattr(team, "_WINDOW_MARGINS", 2)
-    monkeypatch.setattr(kernel, "_WORTH_SHARING_NS", 0)
+    monkeypatch.setattr(chunks, "_WINDOW_BYTES", 1)
+    monkeypatch.setattr(chunks, "_WINDOW_MARGINS", 2)
     layer = Layer[Patch](shape)
     layer.near.connect(layer, neighbors(diagonal=False, radius=1 + (len(shape) == 1), wrap=wrap))
     layer.x, layer.small = np.random.default_rng(0).integers(-9, 9, (2, *shape))

@@ -4,11 +4,10 @@ import collections
 import math
 import traceback
 import warnings
-from unittest import mock
 
 import numpy as np
 
-from jlayer_py.compiler import kernel, threads
+from tests.compiler.support import eager_threads
 from tests.generated import inputs
 from tests.generated.library import Network
 from tests.generated.plain import Loop
@@ -119,8 +118,7 @@ def check(case):
     with (
         warnings.catch_warnings(action="ignore", category=RuntimeWarning),
         # Otherwise only the first call would use threads, as these are all too short to gain from them.
-        mock.patch.object(kernel, "_WORTH_SHARING_NS", 0),
-        mock.patch.object(threads, "share", wraps=threads.share) as share,
+        eager_threads() as shared,
     ):
         loop, network = Loop(case), Network(case)
         for trial in inputs.TRIALS:
@@ -128,7 +126,7 @@ def check(case):
                 _trial(loop, network, trial, totals)
             except Undecided:
                 totals["calls left undecided"] += 1
-    totals["calls on several threads"] += sum(call.args[1] > 1 for call in share.call_args_list)
+    totals["calls on several threads"] += shared()
     totals[f"links: {network.layout()}"] += 1
     if network.fallback:
         totals.update(["fallbacks", f"fallback: {network.fallback}"])

@@ -305,7 +305,7 @@ class Function:
         """Count work, and now and then let Python handle Ctrl-C."""
         self.emit(f"fuel -= {bare(str(iterations))}")
         with self.suite("if fuel < 0"):
-            self.emit(f"fuel = {self.ask(POLL)}")
+            self.emit(f"fuel = {self.ask(POLL, 'team')}")
             self.stop_if("fuel < 0")
 
     def stop_if(self, condition: str) -> None:

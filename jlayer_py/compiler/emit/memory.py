@@ -20,9 +20,11 @@ from jlayer_py.compiler.emit.values import (
     stored,
     unknown,
 )
-from jlayer_py.compiler.vocabulary import ROOM_WORDS
 from jlayer_py.storage.views import out_of_range
 from jlayer_py.unit.numbers import FLOAT32_LIMIT, Number
+
+#: A temporary array of up to this many 64-bit words lies on the stack.
+ROOM_WORDS = 256
 
 #: Arrays from outside may overlap each other, so they count as one home.
 OUTSIDE = Home("outside", "an array argument or global")
@@ -125,8 +127,8 @@ def position(fn: Function, index: Any, length: Num, label: str) -> Num:
     return shifted.but(**inside)
 
 
-def scratch(fn: Function, count: Num, number: Number, hint: str) -> Cells:
-    """Room for a temporary array. It is reused whenever no variable still refers to it."""
+def scratch(fn: Function, count: Num, number: Number, hint: str, words: int = ROOM_WORDS) -> Cells:
+    """Room for a temporary array, on the stack up to `words`. It is reused once no variable refers to it."""
     name = fn.name(hint)
     home = Home(("scratch", fn.events.count("array")), "a temporary array", "scratch")
     fn.note("array")
@@ -144,7 +146,8 @@ def scratch(fn: Function, count: Num, number: Number, hint: str) -> Cells:
     too_large = compare(fn, ">", count, const(MAX_LENGTH))
     fn.check(too_large, lambda size: MemoryError(f"an array of {size:,} elements is too large"), count)
     start, size = fn.name("start"), plain("*", count, const(number.dtype.itemsize))
-    fn.assign(start, f"reserve(frame, notes, {bare(size.code)}, ({''.join(f'{code}, ' for code in busy)}))")
+    taken = "".join(f"{code}, " for code in busy)
+    fn.assign(start, f"reserve(frame, notes, {bare(size.code)}, {words}, ({taken}))")
     fn.stop_if(f"{start} < 0")
     fn.assign(name, f"cells({start}, {fn.cells_type(cells)})")
     return cells

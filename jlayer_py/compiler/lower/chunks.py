@@ -1,24 +1,32 @@
-"""What a sweep does around its loop: taking snapshots, and running in chunks on behalf of a `Team`.
+"""What a sweep does around its loop: taking snapshots, and running in chunks that threads claim.
 
-The caller of a kernel has `team == 0`. It either runs every unit itself, or has the host call the kernel
-again on each thread, with the address of the team's words.
+The caller of a kernel has `team == 0`. It either runs every unit itself, or has the leader call the kernel
+again on each thread, with the address of the team words of a range (see `board.py`).
 """
 
 from dataclasses import dataclass
 from typing import Any
 
+from jlayer_py.compiler import board
 from jlayer_py.compiler.emit import memory
 from jlayer_py.compiler.emit.code import Block
 from jlayer_py.compiler.emit.function import Function
-from jlayer_py.compiler.emit.scalars import plain
+from jlayer_py.compiler.emit.scalars import greatest, plain
 from jlayer_py.compiler.emit.values import MAX_LENGTH, ZERO, Cells, Num, const
 from jlayer_py.compiler.kernel import Kernel
 from jlayer_py.compiler.lower import stores
-from jlayer_py.compiler.vocabulary import FORK
+from jlayer_py.compiler.threads import WORTH_COMPILING
+from jlayer_py.compiler.vocabulary import START
 
 _TEAM = 'cells(team, "int64", 0)'
-#: From this many units on, a whole snapshot is taken not to fit the cache.
-_WINDOWED_UNITS = 1 << 19
+#: From this many units on, each thread copies the past that it needs, and finds it in its own cache.
+_WINDOWED_UNITS = 1 << 15
+#: A window is this many times as long as its margin, and no shorter than this many bytes of all snapshots.
+_WINDOW_MARGINS, _WINDOW_BYTES = 16, 1 << 15
+#: The words of stack for all snapshots, and again for all windows. Asking the host for more takes the GIL.
+_STACK_WORDS = 1 << 13
+#: The most chunks for each thread. More even out units that differ in cost.
+_MOST_PIECES = 32
 
 
 @dataclass(eq=False)
@@ -42,7 +50,9 @@ def around(fn: Function, kernel: Kernel, before: Block, loop: Block, low: Num, h
         for snapshot in sweep.snapshots.values():
             _point(fn, snapshot, "0" if snapshot in changing else f"address({snapshot.live})")
         with fn.suite("if team == 0") if in_chunks else fn.into(fn.place()):
-            _lead(fn, kernel, changing, reach if in_chunks else None)
+            chunk = _take_snapshots(fn, changing, reach)
+            if in_chunks:
+                _hand_to_leader(fn, kernel, changing, chunk)
             fn.assign(low.code, ZERO)
             fn.assign(high.code, sweep.count)
         if in_chunks:
@@ -51,10 +61,10 @@ def around(fn: Function, kernel: Kernel, before: Block, loop: Block, low: Num, h
     if not in_chunks:
         fn.block.append(loop)
         return
-    with fn.suite(f"while {low} < {sweep.count}"):
+    with fn.suite(f"while {low} < {high}"):
         with fn.suite("if team != 0"):
-            for slot, snapshot in enumerate(changing, 2):
-                _point(fn, snapshot, f"{_TEAM}[{slot}]")
+            for slot, snapshot in enumerate(changing):
+                _point(fn, snapshot, f'cells({_TEAM}[{board.SNAPSHOTS}], "int64", 0)[{slot}]')
             if reach is not ZERO:
                 _open_windows(fn, changing, reach, low, high)
         fn.block.append(loop)
@@ -68,28 +78,56 @@ def _point(fn: Function, snapshot: Snapshot, address: str) -> None:
 
 
 def _claim(fn: Function, low: Num, high: Num) -> None:
-    fn.emit(f"{low} = claim({_TEAM})")
-    fn.assign(high.code, f"min({low} + {_TEAM}[1], {fn.sweep.count})")
+    fn.emit(f"{low} = fetch_add({_TEAM}, {board.NEXT}, {_TEAM}[{board.CHUNK}])")
+    fn.assign(high.code, f"min({low} + {_TEAM}[{board.CHUNK}], {_TEAM}[{board.STOP}])")
 
 
-def _lead(fn: Function, kernel: Kernel, snapshots: list[Snapshot], reach: Num | None) -> None:
-    """Make room for the snapshots. Then hand large work to the host, or else take them."""
-    sweep, words, copies = fn.sweep, list[Any](), []
+def _copy(fn: Function, target: Any, source: Cells, start: Any, count: Any) -> None:
+    """Copy elements to the same places of the array at the address `target`."""
+    width = source.number.dtype.itemsize
+    ends = (f'cells({base} + {start} * {width}, "uint8", 0)' for base in (target, f"address({source})"))
+    fn.emit(f"copy_bytes({', '.join(ends)}, {count} * {width})")
+
+
+def _take_snapshots(fn: Function, snapshots: list[Snapshot], reach: Num) -> Num:
+    """Copy what no window will. Return the size that chunks must have for that, or zero without windows."""
+    sweep, count = fn.sweep, fn.sweep.count
     for snapshot in snapshots:
-        live, old, width = snapshot.live, snapshot.old, snapshot.live.number.dtype.itemsize
         size = stores.size_input(fn, "cells", f"len({sweep.layer.store.variable}.columns[{snapshot.path!r}])")
-        _point(fn, snapshot, f"address({memory.scratch(fn, size, live.number, 'copy')})")
-        words += [f"address({old})", f"address({live})", size, width]
-        copies.append(f"copy_bytes({old}, {live}, {size} * {width})")
-    if reach is not None:
-        work = sweep.count
-        for links in sweep.links:
-            work = plain("+", work, stores.size_input(fn, "links", f"{links.layout}.total"))
-        threshold = kernel.fixed_input(fn, "threshold", 'array_cells({}, "int64", 0)')
-        with fn.suite(f"if {work} >= {threshold}[0]"):
-            fn.emit(f"return {fn.ask(FORK, sweep.count, work, reach, len(words), *words)}")
-    for copy in copies:
-        fn.emit(copy)
+        copy = memory.scratch(fn, size, snapshot.live.number, "copy", _STACK_WORDS // len(snapshots))
+        _point(fn, snapshot, f"address({copy})")
+        if reach is ZERO:
+            _copy(fn, f"address({snapshot.old})", snapshot.live, ZERO, size)
+    if reach is ZERO:
+        return ZERO
+    shortest = _WINDOW_BYTES // sum(snapshot.live.number.dtype.itemsize for snapshot in snapshots)
+    chunk = fn.let("chunk", greatest(plain("*", const(_WINDOW_MARGINS), reach), const(shortest)))
+    # That is the margins between chunks, and all of the first and last chunks, where a grid wraps.
+    edge, last, start, stop = map(fn.name, ("edge", "last_edge", "start", "stop"))
+    fn.assign(last, f"max(quotient(max({count} - {reach}, 0), {chunk}), 1) * {chunk}")
+    with fn.suite(f"for {edge} in range({chunk}, {last} + 1, {chunk})"):
+        fn.assign(start, f"select({edge} == {chunk}, 0, {edge} - {reach})")
+        fn.assign(stop, f"select({edge} == {last}, {count}, {edge} + {reach})")
+        for snapshot in snapshots:
+            _copy(fn, f"address({snapshot.old})", snapshot.live, start, f"({stop} - {start})")
+    return chunk
+
+
+def _hand_to_leader(fn: Function, kernel: Kernel, snapshots: list[Snapshot], chunk: Num) -> None:
+    """Have `native.crew.lead` run work that is large, or that needs chunks of a given size."""
+    sweep = fn.sweep
+    work = sweep.count
+    for links in sweep.links:
+        work = plain("+", work, stores.size_input(fn, "links", f"{links.layout}.total"))
+    pace = kernel.fixed_input(fn, "pace_address", 'cells({}, "int64", 0)')
+    inputs = [f"{pace}[{board.CREW}]", f"address({pace})", "address(frame)", sweep.count, work]
+    inputs += [1 if kernel.conflict else board.MOST_SEATS, chunk, 2 if kernel.long_chunks else _MOST_PIECES]
+    inputs += [f"address({snapshot.old})" for snapshot in snapshots]
+    leader = f"{pace}[{board.LEADER}]"
+    with fn.suite(f"if {work} >= {pace}[{board.THRESHOLD}]") if chunk is ZERO else fn.into(fn.place()):
+        fn.stop_if(f"{leader} == 0 and {fn.ask(START, work if chunk is ZERO else WORTH_COMPILING)} < 0")
+        with fn.suite(f"if {leader} != 0"):
+            fn.emit(f"return call_kernel({leader}, notes, fuel, ({', '.join(map(str, inputs))},))")
 
 
 def _reach(fn: Function, snapshots: list[Snapshot]) -> Num:
@@ -109,7 +147,7 @@ def _reach(fn: Function, snapshots: list[Snapshot]) -> Num:
 
 
 def _open_windows(fn: Function, snapshots: list[Snapshot], reach: Num, low: Num, high: Num) -> None:
-    """Give an inner chunk its past in a window that stays in the cache. See `team.parts_to_copy`.
+    """Give an inner chunk its past in a window that stays in the cache.
 
     Nothing has written the chunk itself yet. Its margins may have changed, so they come from the snapshot.
     """
@@ -117,10 +155,8 @@ def _open_windows(fn: Function, snapshots: list[Snapshot], reach: Num, low: Num,
         length = plain("-", high, low).but(lo=0)
         size = fn.let("length", plain("+", length, plain("*", const(2), reach)).but(hi=MAX_LENGTH))
         for snapshot in snapshots:
-            window, width = (
-                memory.scratch(fn, size, snapshot.live.number, "window"),
-                snapshot.live.number.dtype.itemsize,
-            )
+            window = memory.scratch(fn, size, snapshot.live.number, "window", _STACK_WORDS // len(snapshots))
+            width = snapshot.live.number.dtype.itemsize
             origin = fn.let(
                 "origin", Num(f"(address({window}) - ({low} - {reach}) * {width})", int, 0, 0), pure=False
             )
@@ -130,9 +166,5 @@ def _open_windows(fn: Function, snapshots: list[Snapshot], reach: Num, low: Num,
                 (snapshot.old, high, reach),
             )
             for source, start, count in parts:
-                ends = (
-                    f'cells({base} + {start} * {width}, "uint8", 0)'
-                    for base in (origin, f"address({source})")
-                )
-                fn.emit(f"copy_bytes({', '.join(ends)}, {count} * {width})")
+                _copy(fn, origin, source, start, count)
             _point(fn, snapshot, origin.code)

@@ -15,7 +15,7 @@ from jlayer_py.compiler.native.maths import FUNCTIONS
 from jlayer_py.compiler.native.scalars import PRIMITIVES
 from jlayer_py.compiler.vocabulary import FRAME_GROUP
 
-_MEMORY = ("cells", "array_cells", "stack", "address", "copy_bytes", "claim", "prefetch")
+_MEMORY = ("cells", "array_cells", "stack", "address", "copy_bytes", "fetch_add", "prefetch")
 NAMESPACE = {**PRIMITIVES, **FUNCTIONS, **CALLS, **{name: getattr(memory, name) for name in _MEMORY}}
 NAMESPACE |= {"inf": math.inf, "nan": math.nan}
 

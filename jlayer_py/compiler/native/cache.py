@@ -37,12 +37,20 @@ def _toolchain() -> bytes:
     return digest.digest()
 
 
+def _path(source: str) -> Path:
+    return cache_folder() / f"kernel_{hashlib.sha256(_toolchain() + source.encode()).hexdigest()[:40]}.bin"
+
+
+def is_at_hand(source: str) -> bool:
+    """Whether `entry_point` is likely to need no compilation."""
+    return source in _loaded or os.path.exists(_path(source))
+
+
 def entry_point(source: str) -> int:
     """The address of the compiled kernel."""
     with global_compiler_lock:
         if source not in _loaded:
-            name = "kernel_" + hashlib.sha256(_toolchain() + source.encode()).hexdigest()[:40]
-            path = cache_folder() / f"{name}.bin"
+            path = _path(source)
             library, symbol = _read(path) or _compile(source, path)
             _loaded[source] = library.get_pointer_to_function(symbol), library
         return _loaded[source][0]

@@ -1,5 +1,7 @@
 """Calls out of generated code: to Python, to other kernels and to NumPy's random distributions."""
 
+import os
+import sys
 from typing import Any
 
 from llvmlite import ir
@@ -7,7 +9,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from jlayer_py.compiler.native.memory import F64, I32, I64, word
-from jlayer_py.compiler.vocabulary import RESERVE, ROOM_WORDS
+from jlayer_py.compiler.vocabulary import RESERVE
 
 INT = types.int64
 
@@ -77,23 +79,23 @@ def ask(typing: Any, frame: Any, notes: Any, request: Any, details: Any) -> Any:
     return INT(frame, INT, INT, _plain(details)), generate
 
 
-@intrinsic
-def reserve(typing: Any, frame: Any, notes: Any, size: Any, busy: Any) -> Any:
+@intrinsic(prefer_literal=True)
+def reserve(typing: Any, frame: Any, notes: Any, size: Any, words: Any, busy: Any) -> Any:
     """The address of `size` bytes that belong to this call site and start at none of `busy`, or -1.
 
-    Small arrays lie on the stack. A larger one comes from the host, which keeps it for the next time.
+    Up to so many `words` lie on the stack. More come from the host, which keeps them for the next time.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        taken = cgutils.unpack_tuple(builder, args[3])
+        taken = cgutils.unpack_tuple(builder, args[4])
         with builder.goto_entry_block():
             rooms = []
             for _ in range(len(taken) + 1):
-                space = builder.alloca(ir.ArrayType(I64, ROOM_WORDS + 8))
+                space = builder.alloca(ir.ArrayType(I64, words.literal_value + 8))
                 space.align = 64
                 room = builder.ptrtoint(space, I64)
                 builder.store(builder.add(room, I64(64)), word(builder, room, 0))
-                builder.store(I64(8 * ROOM_WORDS), word(builder, room, 1))
+                builder.store(I64(8 * words.literal_value), word(builder, room, 1))
                 rooms.append(room)
         room = rooms[0]
         for other in rooms[1:]:
@@ -111,7 +113,11 @@ def reserve(typing: Any, frame: Any, notes: Any, size: Any, busy: Any) -> Any:
             builder.store(args[2], word(builder, room, 1))
         return builder.load(word(builder, room, 0))
 
-    return INT(frame, INT, INT, busy), generate
+    return INT(frame, INT, INT, words, busy), generate
+
+
+def _enter(builder: Any, entry: Any, *args: Any) -> Any:
+    return builder.call(builder.inttoptr(entry, ir.FunctionType(I64, [I64] * 4).as_pointer()), args)
 
 
 @intrinsic
@@ -120,10 +126,36 @@ def call_kernel(typing: Any, entry: Any, notes: Any, fuel: Any, inputs: Any) -> 
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         frame = _words(builder, cgutils.unpack_tuple(builder, args[3]))
-        kernel = builder.inttoptr(args[0], ir.FunctionType(I64, [I64] * 4).as_pointer())
-        return builder.call(kernel, [frame, args[1], I64(0), args[2]])
+        return _enter(builder, args[0], frame, args[1], I64(0), args[2])
 
     return INT(INT, INT, INT, _plain(inputs)), generate
+
+
+@intrinsic
+def call_kernel_on(typing: Any, entry: Any, frame: Any, notes: Any, team: Any, fuel: Any) -> Any:
+    """Run another kernel on the frame at an address."""
+    return INT(*[INT] * 5), lambda context, builder, signature, args: _enter(builder, *args)
+
+
+@intrinsic
+def clock(typing: Any) -> Any:
+    """`time.perf_counter_ns()`, without the GIL."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if sys.version_info < (3, 13):
+            return _python(builder, "_PyTime_GetPerfCounter", I64)
+        result = _words(builder, [])
+        _python(builder, "PyTime_PerfCounterRaw", I32, result)
+        return builder.load(word(builder, result, 0))
+
+    return INT(), generate
+
+
+@intrinsic
+def give_way(typing: Any) -> Any:
+    """Let any other thread have this core."""
+    name = "SwitchToThread" if os.name == "nt" else "sched_yield"
+    return types.int32(), lambda context, builder, signature, args: _python(builder, name, I32)
 
 
 def _foreign(result: Any) -> Any:

@@ -152,11 +152,17 @@ def prefetch(typing: Any, pointer: Any, index: Any) -> Any:
     return types.none(pointer, types.int64), generate
 
 
-@intrinsic
-def claim(typing: Any, team: Any) -> Any:
-    """Add the chunk size in a team's second word to its first, atomically, and return the old first."""
+def _atomic(operation: str) -> Any:
+    @intrinsic
+    def change(typing: Any, words: Any, index: Any, value: Any) -> Any:
+        """Change `words[index]` in one step that all threads see in the same order. Return what it held."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", args[0], builder.load(builder.gep(args[0], [I64(1)])), "monotonic")
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.atomic_rmw(operation, builder.gep(args[0], [args[1]]), args[2], "seq_cst")
 
-    return types.int64(team), generate
+        return types.int64(words, types.int64, types.int64), generate
+
+    return change
+
+
+fetch_add, swap = _atomic("add"), _atomic("xchg")

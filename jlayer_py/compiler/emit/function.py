@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
+import numpy as np
+
 from jlayer_py.compiler.emit.code import Block, Statement, Suite, bare, can_trap, names_in, substitute
 from jlayer_py.compiler.emit.probes import Probes
 from jlayer_py.compiler.emit.values import MAX, MIN, Cells, Home, Num, Unreachable, Unsupported, unknown
@@ -174,6 +176,8 @@ class Function:
     def private_stack(self, hint: str, count: int, dtype: str) -> str:
         """A variable that points to stack memory of the compiler's own."""
         name = self.name(hint)
+        # One more cache line keeps arrays that are filled side by side out of each other's cache sets.
+        count += 64 // np.dtype(dtype).itemsize
         self.assign(name, f'stack({count}, "{dtype}", {self.group(frozenset([Home("private", "")]))})')
         return name
 

@@ -211,7 +211,9 @@ def _exact(fn: Function, op: str, a: Num, b: Num) -> Num:
     if not (fn.quick and fn.quick.defers) or fn.expanded(overflows, fn.quick.depth):
         fn.check(overflows, OVERFLOW)
         return plain(op, a, b)
-    if op == "*":
+    if op == "*" and a.code == b.code:
+        a = b = narrowed(fn, a, QUICK_BITS // 2)
+    elif op == "*":
         a = narrowed(fn, a, max(QUICK_BITS - bits(b), QUICK_BITS // 2))
         b = narrowed(fn, b, max(QUICK_BITS - bits(a), 2))
     else:

@@ -133,6 +133,9 @@ class _EvenLinks(Links):
             else const(step)
             for index, (hint, step) in enumerate(zip(("first_source", "unit_step", "link_step"), self.detail))
         )
+        if by_unit.known is None and fn.probes.holds(f"{self.layout}.steps[1] == {self.layout}.max_degree"):
+            # Rows that lie end to end, with a length that may be known: SIMD then needs no scatter.
+            by_unit = self._length(fn, unit)
         if by_link.known != 1:
             fn.note("gather")
             fn.note("strided" if unit.owner == SELF and by_unit.known == 1 else None)

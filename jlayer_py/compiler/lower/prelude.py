@@ -145,15 +145,18 @@ def array_max(values: Any) -> Any:
 
 def _place_of_best(values: Any, largest: Any) -> Any:
     """Finding the best value of a block vectorises, so only the best block is searched one by one."""
-    if len(values) <= 128:
-        return _scan(values, largest)
-    best, block = values[0], 0
-    for start in range(0, len(values), 128):
-        part = values[start : start + 128]
-        value = array_max(part) if largest else array_min(part)
-        if _beats(value, best, largest):
-            best, block = value, start
-    return block + _scan(values[block : block + 128], largest)
+    if len(values) > 16:
+        best, block = values[0], 0
+        for start in range(0, len(values), 128):
+            part = values[start : start + 128]
+            value = array_max(part) if largest else array_min(part)
+            if _beats(value, best, largest):
+                best, block = value, start
+        for index, value in enumerate(values[block:]):
+            if not _beats(best, value, largest):
+                return block + index
+    # A long array gets here only if an element, computed twice, differed in its last bits.
+    return _scan(values, largest)
 
 
 def _beats(value: Any, best: Any, largest: Any) -> Any:

@@ -14,19 +14,18 @@ FUEL = 1 << 22
 # The alias group of the frame and of the link tables, which no kernel writes.
 FRAME_GROUP = 1
 
-# The largest argument that `sin_near` and `cos_near` reduce accurately.
-WAVE_LIMIT = 1e9
-
+# The functions that vectorise, but are costly.
+POLYNOMIALS = ("exp", "tanh", "log", "log2", "log10", "log1p", "sin", "cos", "pow")
 UNARY_INSTRUCTIONS = ("sqrt", "fabs", "floor", "ceil", "trunc", "rint")
-UNARY_C = tuple("tan asin acos atan sinh cosh asinh acosh atanh log log2 log10 log1p expm1 exp2 cbrt".split())
+UNARY_C = tuple("tan asin acos atan sinh cosh asinh acosh atanh expm1 exp2 cbrt".split())
 UNARY_C += ("erf", "erfc", "tgamma", "lgamma")
-BINARY_C = ("pow", "atan2", "hypot", "nextafter")
+BINARY_C = ("atan2", "hypot", "nextafter")
 
 # Names that a generated variable must not take.
 RESERVED = frozenset(
     """kernel frame notes team fuel range min max abs inf nan cells array_cells stack address copy_bytes
     fetch_add select add_overflows sub_overflows mul_overflows narrow zero32 add32 add_wrapping
     sub_wrapping add_regrouped quotient remainder outside block_end from_bool to_float to_int to_bits
-    from_bits ask reserve in_bits prefetch call_kernel loop_hint call_int call_float exp tanh sin cos
-    sin_near cos_near copysign minimum maximum""".split()
-).union(UNARY_INSTRUCTIONS, UNARY_C, BINARY_C)
+    from_bits ask reserve in_bits prefetch call_kernel loop_hint call_int call_float
+    sin_near cos_near pow_near copysign minimum maximum""".split()
+).union(POLYNOMIALS, UNARY_INSTRUCTIONS, UNARY_C, BINARY_C)

@@ -140,29 +140,6 @@ def test_known_answers(engine, function, args, expected):
     )
 
 
-@pytest.mark.parametrize("name", ["exp", "sin", "cos", "tanh"])
-def test_vectorised_functions_are_right_to_the_last_bits(name):
-    function = getattr(np, name)
-
-    @layer_unit
-    class Unit:
-        x: float = layer_field()
-
-        @layer_method
-        def apply(self):
-            return function(self.x)
-
-    rng = np.random.default_rng(0)
-    near = [rng.uniform(-scale, scale, 20_000) for scale in (1e-9, 1, 30, 700)]
-    edges = [0.0, -0.0, 1e-320, 709.78, 710, -740, -746, 1e9, 1e15, 1e300, math.inf, -math.inf, math.nan]
-    x = np.concatenate([*near, np.arange(4000) * (math.pi / 2), edges])
-    layer = Layer[Unit](len(x))
-    layer.x = x
-    with np.errstate(all="ignore"):
-        expected = function(x.astype(np.longdouble)).astype(float)
-    np.testing.assert_array_max_ulp(np.nan_to_num(layer.apply(), nan=7), np.nan_to_num(expected, nan=7), 2)
-
-
 @layer_unit
 class Narrow:
     small: Int8 = layer_field(default=100)

@@ -1,5 +1,6 @@
 """The loops that the speed rests on do come out as SIMD. LLVM gives no sign when one stops doing so."""
 
+import math
 import re
 
 import numpy as np
@@ -11,6 +12,7 @@ from examples.kohonen import Kohonen
 from examples.life import Life
 from jlayer_py import explain
 from jlayer_py.compiler.native import build
+from tests.compiler.test_polynomials import layer_of
 
 
 def hopfield():
@@ -34,6 +36,8 @@ CALLS = {
     "a stencil with draws": lambda: explain(
         synchronous_grid(forest_fire, forest_fire.Plot, "state").step, np.random.default_rng()
     ),
+    "a power": lambda: explain(layer_of(np.ones(9)).power),
+    "a logarithm": lambda: explain(layer_of(np.ones(9)).apply, math.log),
     "exp under a branch": lambda: explain(Kohonen((30, 30)).map.adapt, np.ones(2), 4.0, 0.2, 0.5),
 }
 

@@ -24,9 +24,11 @@ from jlayer_py.compiler.emit.scalars import (
     unary,
 )
 from jlayer_py.compiler.emit.values import FALSE, MAX, MIN, ONE, ZERO, Num, const, unknown
-from jlayer_py.compiler.vocabulary import BINARY_C, UNARY_C, WAVE_LIMIT
+from jlayer_py.compiler.vocabulary import BINARY_C, POLYNOMIALS, UNARY_C
 
 INF = math.inf
+#: The largest argument that `sin_near` and `cos_near` reduce accurately.
+_WAVE_LIMIT = 1e9
 DOMAIN = ValueError("math domain error")
 RANGE = OverflowError("math range error")
 
@@ -89,22 +91,26 @@ def call(fn: Function, real: Real, *args: Num) -> Num:
         # LLVM takes a call of C's fmod never to give NaN once it has seen that the argument is not infinite.
         fn.note("call")
         return fn.let(name, unknown("copysign(fabs({0}) % fabs({1}), {0})".format(*args), float))
-    if name in ("sin", "cos"):
-        near = compare(fn, ">", absolute(fn, args[0]), const(WAVE_LIMIT))
-        if near.known is False or (fn.quick and fn.quick.defers and fn.quick.handles(fn, near.code, True)):
+    if name in ("sin", "cos", "pow"):
+        beyond = _beyond_reach(fn, *args)
+        if beyond.known is False or (fn.quick and fn.quick.handles(fn, beyond.code, True)):
             name += "_near"
         else:
             fn.note("check")
-    fn.note(
-        "call"
-        if name in UNARY_C + BINARY_C
-        else "maths"
-        if real.name in ("sin", "cos", "exp", "tanh")
-        else None
-    )
+            args = beyond, *args
+    fn.note("call" if name in UNARY_C + BINARY_C else "maths" if real.name in POLYNOMIALS else None)
     return fn.let(
         real.name, Num(f"{name}({', '.join(bare(arg.code) for arg in args)})", float, real.lo, real.hi)
     )
+
+
+def _beyond_reach(fn: Function, x: Num, exponent: Num | None = None) -> Num:
+    """Whether a wave or a power needs the C library."""
+    if exponent is None:
+        return compare(fn, ">", absolute(fn, x), const(_WAVE_LIMIT))
+    # Read as unsigned integers, all floats with a minus sign come after infinity.
+    unusual = unknown(f"outside(to_bits({x}), to_bits(inf))", bool)
+    return either(unusual, negation(is_finite(fn, exponent)))
 
 
 def apply(fn: Function, name: str, *args: Num, numpy: bool = False) -> Num:
@@ -310,10 +316,13 @@ def _real_power(fn: Function, a: Num, b: Num, numpy: bool, error: Any = None) ->
         )
         complex_result = TypeError("a negative number to a fractional power is complex, not a float")
         fn.check(both(compare(fn, "<", a, const(0.0)), fraction, finite), error or complex_result)
+    root = Num(f"select({a} == -inf, inf, fabs(sqrt({a})))", float, 0.0, INF)
     if b.known in (0, 1, 2, 3, 4):
         result = _by_squaring(fn, a, int(b.known))
     elif b.known == 0.5:
-        return Num(f"sqrt({a})" if numpy else f"select({a} == -inf, inf, fabs(sqrt({a})))", float, 0.0, INF)
+        return root.but(code=f"sqrt({a})") if numpy else root
+    elif b.known == 1.5:
+        result = arithmetic(fn, "*", absolute(fn, a), root)
     else:
         result = call(fn, Real("pow", 0.0 if a.lo > 0 else -INF), a, b)
     result = fn.let("power", result)

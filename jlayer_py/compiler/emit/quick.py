@@ -17,9 +17,10 @@ from jlayer_py.compiler.emit.code import Block, Statement, Suite, bare, names_in
 from jlayer_py.compiler.emit.function import Abandon, Function, Level
 from jlayer_py.compiler.emit.segments import BLOCK, LONG_BLOCK, SCALAR, VECTOR, Segments, hint_for
 from jlayer_py.compiler.emit.values import Cells, Num, Unreachable
+from jlayer_py.compiler.vocabulary import POLYNOMIALS
 
 _MOST_UNDONE = 24
-_COSTLY = re.compile(r"\b(exp|tanh|sin|cos)(_near)?\(")
+_COSTLY = re.compile(rf"\b({'|'.join(POLYNOMIALS)})(_near)?\(")
 _NOT_LINEAR = re.compile(r"[^\w\s()+*-]|\w\(|not ")
 
 

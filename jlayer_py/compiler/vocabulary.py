@@ -27,5 +27,5 @@ RESERVED = frozenset(
     fetch_add select add_overflows sub_overflows mul_overflows narrow zero32 add32 add_wrapping
     sub_wrapping add_regrouped quotient remainder outside block_end from_bool to_float to_int to_bits
     from_bits ask reserve in_bits prefetch call_kernel loop_hint call_int call_float
-    sin_near cos_near pow_near copysign minimum maximum""".split()
+    sin_near cos_near pow_near pcg_doubles copysign minimum maximum""".split()
 ).union(POLYNOMIALS, UNARY_INSTRUCTIONS, UNARY_C, BINARY_C)

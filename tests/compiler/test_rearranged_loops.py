@@ -23,7 +23,7 @@ from jlayer_py import (
     shuffled,
     synchronous,
 )
-from jlayer_py.compiler.lower import chunks, prefetch
+from jlayer_py.compiler.lower import chunks, draws, prefetch
 
 
 @layer_unit
@@ -189,6 +189,40 @@ class Patch:
     @layer_method
     def reach_farther(self):
         self.x = self.near[0].near[0].x
+
+
+@layer_unit
+class Gambler:
+    near: Links["Gambler"] = layer_field()
+
+    @layer_method
+    def draw(self, first, second):
+        return first.random() + len(self.near), second.uniform(2, 3), first.random()
+
+    @layer_method
+    def draw_alone(self, rng):
+        return self.draw(rng, rng)
+
+
+@pytest.mark.parametrize("kind", ["PCG64", "PCG64DXSM", "MT19937", "Philox"])
+@pytest.mark.parametrize("shape", [(1,), (2051,), (23, 19)])
+def test_uniform_draws_made_in_bulk_are_numpys_and_leave_its_state(kind, shape):
+    layer = Layer[Gambler](shape)
+    layer.near.connect(layer, neighbors(diagonal=False))
+    ours, theirs = (np.random.Generator(getattr(np.random, kind)(5)) for _ in range(2))
+    other = np.random.default_rng()
+    assert "pcg_doubles" in explain(layer.draw_alone, ours) and draws._pcg_function()
+    for call in (
+        layer.draw_alone,
+        lambda rng: layer.draw(rng, rng),
+        lambda rng: layer.draw(rng, other)[..., 2],
+    ):
+        # A 32-bit draw leaves half of a word waiting in the generator.
+        assert ours.integers(9, dtype=np.int32) == theirs.integers(9, dtype=np.int32)
+        with interpreted():
+            expected = call(theirs)
+        np.testing.assert_array_equal(call(ours), expected)
+    assert ours.random() == theirs.random()
 
 
 @pytest.mark.parametrize("wrap", [False, True])

@@ -34,6 +34,15 @@ STREAM = Home("rng", "the random generator")
 
 
 @dataclass(frozen=True)
+class Steady:
+    """The event of a draw that every unit makes, after `turn` others."""
+
+    turn: int
+    distribution: str
+    rng: Rng
+
+
+@dataclass(frozen=True)
 class Parameter:
     """A distribution's parameter, which must be above `low` (or equal, if `closed`) and at most `high`."""
 
@@ -74,6 +83,17 @@ def _address(name: str) -> int | None:
     return ctypes.cast(ctypes.CDLL(np.random._generator.__file__)[name], ctypes.c_void_p).value
 
 
+@functools.cache
+def _pcg_function() -> int:
+    """The address of PCG64's `next_double`, or 0 if its state does not lie as `native/pcg.py` expects."""
+    source = np.random.PCG64(0)
+    place = ctypes.c_void_p.from_address(source.ctypes.state_address).value or 0
+    expected = b"".join(source.state["state"][part].to_bytes(16, "little") for part in ("state", "inc"))
+    inside = 0 < place - id(source) <= type(source).__basicsize__ - len(expected)
+    matches = inside and ctypes.string_at(place, len(expected)) == expected
+    return ctypes.cast(source.ctypes.next_double, ctypes.c_void_p).value or 0 if matches else 0
+
+
 def _draw(fn: Function, name: str, kind: type, rng: Rng, *args: Any) -> Num:
     fn.record(fn.accesses, Access(STREAM, True, None, fn.line))
     function, first = str(fn.input(name, str(_address(f"random_{name}")))), str(rng.state)
@@ -82,7 +102,10 @@ def _draw(fn: Function, name: str, kind: type, rng: Rng, *args: Any) -> Num:
         function, first = (f'cells({rng.state}, "int64", {FRAME_GROUP})[{slot}]' for slot in (3, 0))
     code = f"call_{kind.__name__}({function}, ({', '.join(map(str, (first, *args)))},))"
     if fn.sweep and fn.sweep.draws_ahead and len(fn.levels) > UNIT_BODY:
-        return _drawn_ahead(fn, code, kind)
+        alike = all(
+            (draw.distribution, draw.rng) == ("standard_uniform", rng) for draw in fn.sweep.draws_ahead
+        )
+        return _uniform_ahead(fn, code, function, first) if alike else _drawn_ahead(fn, code, kind)
     if fn.quick and fn.quick.defers:
         raise Abandon
     steady = (
@@ -93,14 +116,44 @@ def _draw(fn: Function, name: str, kind: type, rng: Rng, *args: Any) -> Num:
         and not any(names_in(str(arg)) - {"sub_wrapping"} for arg in args)
     )
     fn.note("call")
-    fn.note("steady draw" if steady else "draw")
+    fn.note(Steady(_next_turn(fn), name, rng) if steady else "draw")
     result = fn.name("draw")
     fn.emit(f"{result} = {code}")
     return unknown(result, kind)
 
 
+def _next_turn(fn: Function) -> int:
+    """How many draws the unit has made before this one."""
+    drawn = fn.levels[UNIT_BODY].shared
+    turn = next(turn for turn in itertools.count() if ("draw", turn) not in drawn)
+    fn.remember(drawn, ("draw", turn), None)
+    return turn
+
+
+def _uniform_ahead(fn: Function, code: str, function: str, state: str) -> Num:
+    """A unit's draw, where all are uniform and from one generator, so that a segment's lie in one array."""
+    loop, each, turn = segment(fn), len(fn.sweep.draws_ahead), _next_turn(fn)
+
+    def make() -> str:
+        loop.cut(fn, f"{loop.first} + {max(BLOCK // each, 1)}")
+        cells, count = (
+            fn.private_stack("draws", max(BLOCK, each), "float64"),
+            f"({loop.end} - {loop.first}) * {each}",
+        )
+        done, index, pcg = fn.name("done"), fn.name("i"), fn.input("pcg", str(_pcg_function()))
+        bulk = Statement(f"{done} = pcg_doubles({state}, {cells}, {count}) if {function} == {pcg} else 0")
+        rest = Suite(
+            f"for {index} in range({done}, {count})", None, [Statement(f"{cells}[{index}] = {code}")]
+        )
+        fn.record(loop.ahead, [bulk, rest])
+        return cells
+
+    slot = f"[({loop.index} - {loop.first}) * {each} + {turn}]"
+    return fn.let("draw", unknown(fn.shared(UNIT_HEAD, "draws", make) + slot, float), pure=False)
+
+
 def _drawn_ahead(fn: Function, code: str, kind: type) -> Num:
-    loop, drawn = segment(fn), fn.levels[UNIT_BODY].shared
+    loop = segment(fn)
     slot = f"[{loop.index} - {loop.first}]"
 
     def start_loop() -> Suite:
@@ -113,8 +166,7 @@ def _drawn_ahead(fn: Function, code: str, kind: type) -> Num:
         fn.record(fn.shared(UNIT_HEAD, "draws", start_loop).body, Statement(f"{cells}{slot} = {code}"))
         return cells
 
-    key = next(key for key in (("draw", turn) for turn in itertools.count()) if key not in drawn)
-    fn.remember(drawn, key, None)
+    key = "draw", _next_turn(fn)
     return fn.let("draw", unknown(fn.shared(UNIT_HEAD, key, make) + slot, kind), pure=False)
 
 

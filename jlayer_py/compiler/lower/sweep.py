@@ -38,7 +38,8 @@ class Sweep:
         self.in_order = layer.order is None and layer.rng is None
         self.result: results.Result | None = None
         self.units: Any = None
-        self.draws_ahead = False
+        #: The draws of a unit, if they are made ahead.
+        self.draws_ahead: set[draws.Steady] = set()
         #: The links that the method uses, and those of its own unit by the code of their length.
         self.links: dict[Links, None] = {}
         self.lengths: dict[str, Links] = {}
@@ -93,10 +94,11 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> K
     with fn.into(loop):
         roll_back, mark = fn.checkpoint(), len(fn.events)
         loops.counted(fn, low, high, run, "unit")
-        if "steady draw" in fn.events[mark:] and "draw" not in fn.events[mark:]:
+        steady = {event for event in fn.events[mark:] if isinstance(event, draws.Steady)}
+        if steady and "draw" not in fn.events[mark:]:
             # Every unit makes the same draws, so a segment's can come first, and leave it free to vectorise.
             roll_back()
-            sweep.draws_ahead = True
+            sweep.draws_ahead = steady
             loops.counted(fn, low, high, run, "unit")
     for reduction in fn.reductions:
         interchange(fn, sweep.units, reduction)

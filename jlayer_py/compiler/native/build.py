@@ -12,12 +12,13 @@ from numba.core.compiler_machinery import PassManager, register_pass
 from jlayer_py.compiler.native import memory
 from jlayer_py.compiler.native.calls import CALLS
 from jlayer_py.compiler.native.maths import FUNCTIONS
+from jlayer_py.compiler.native.pcg import pcg_doubles
 from jlayer_py.compiler.native.scalars import PRIMITIVES
 from jlayer_py.compiler.vocabulary import FRAME_GROUP
 
 _MEMORY = ("cells", "array_cells", "stack", "address", "copy_bytes", "fetch_add", "prefetch")
 NAMESPACE = {**PRIMITIVES, **FUNCTIONS, **CALLS, **{name: getattr(memory, name) for name in _MEMORY}}
-NAMESPACE |= {"inf": math.inf, "nan": math.nan}
+NAMESPACE |= {"pcg_doubles": pcg_doubles, "inf": math.inf, "nan": math.nan}
 
 
 class _Lower(lowering.Lower):

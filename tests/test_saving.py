@@ -372,3 +372,22 @@ def test_settings_and_arrays_are_read_before_the_layers_are_built(tmp_path):
         write(tmp_path / "net.npz", {}, arrays={"things": [None]})
     with pytest.raises(TypeError, match="settings hold"):
         write(tmp_path / "net.npz", {}, settings={"rule": len})
+
+
+def test_an_array_is_poured_into_a_field_as_an_assignment_would_be(tmp_path):
+    path, values = tmp_path / "net.npz", np.arange(80_000).reshape(2, -1)
+    write(path, {}, arrays={"floats": values * 0.5, "wholes": values})
+    layer = Layer[Node](80_000)
+    with SavedFile(path) as saved:
+        assert saved.array_shape("floats") == (2, 40_000)
+        saved.pour("floats", layer.x)
+        assert np.array_equal(layer.x, values.ravel() * 0.5)
+        saved.pour("wholes", layer[::-1].x)
+        assert np.array_equal(layer.x, values.ravel()[::-1])
+        with pytest.raises(ValueError, match="Mood"):
+            saved.pour("wholes", layer.mood)
+        with pytest.raises(ValueError, match="80000"):
+            saved.pour("floats", Layer[Node](5).x)
+    path.write_bytes(path.read_bytes().replace(np.float64(39_999.5).tobytes(), bytes(8)))
+    with SavedFile(path) as saved, pytest.raises(ValueError, match="damaged"):
+        saved.pour("floats", layer.x)

@@ -23,6 +23,7 @@ from jlayer_py import (
 from jlayer_py.hopfield import rules
 from jlayer_py.hopfield.coding import Coding, as_array, encode, listing, per_unit
 from jlayer_py.hopfield.memory import Memory
+from jlayer_py.saving import SavedFile
 
 #: In time constants: how often a recall looks whether it has settled, and when it gives up.
 _LEG, _LONGEST = 5, 1000
@@ -315,8 +316,8 @@ class GradedHopfieldNet(Memory):
     def _saved_weights(self) -> np.ndarray:
         return self._matrix().astype(np.int16 if self._is_narrow(len(self._spins)) else float, copy=False)
 
-    def _restore(self, weights: np.ndarray) -> None:
-        self._adopt(weights, len(self._spins))
+    def _restore(self, saved: SavedFile) -> None:
+        self._adopt(saved.array("weights"), len(self._spins))
 
     def _notes(self) -> list[str]:
         return [f"gain {self._gain:g}", f"tau {self._tau:g}"]

@@ -46,8 +46,8 @@ class Memory(ABC):
         """The square matrix to save."""
 
     @abstractmethod
-    def _restore(self, weights: np.ndarray) -> None:
-        """Give a new network the matrix from `_saved_weights`. `_spins` is in place already."""
+    def _restore(self, saved: SavedFile) -> None:
+        """Give a new network the saved weights. `_spins` is in place already."""
 
     def _complaint(self) -> str | None:
         """What `store` should warn of."""
@@ -159,20 +159,20 @@ class Memory(ABC):
             if (kind := settings.get("network")) != cls._kind():
                 held = f"a {kind}; use {kind}.load" if kind else "layers; use jlayer_py.load"
                 raise ValueError(f"{os.fspath(path)} does not hold a {cls._kind()} but {held}")
-            spins, weights = saved.array("patterns"), saved.array("weights")
-        try:
-            # The arrays are really there, so checking against them keeps a false shape from being built.
-            size = math.prod(read_shape(settings["options"]["shape"]))
-            if spins.shape[1:] != (size,) or weights.shape != (size, size):
-                raise ValueError(f"its arrays do not have the size of {size} units")
-            off, on, dtype = settings["coding"]
-            coding = Coding(off, on, np.dtype(dtype))
-            encode(coding.levels(), "its coding")
-            net = cls(**settings["options"])
-            net._remember(encode(spins, "its patterns")[0], coding)
-            net._restore(weights)
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            raise ValueError(f"{os.fspath(path)} is not a valid {cls._kind()}: {error}") from None
+            spins, square = saved.array("patterns"), saved.array_shape("weights")
+            try:
+                # The arrays are really there, so checking against them keeps a false shape from being built.
+                size = math.prod(read_shape(settings["options"]["shape"]))
+                if spins.shape[1:] != (size,) or square != (size, size):
+                    raise ValueError(f"its arrays do not have the size of {size} units")
+                off, on, dtype = settings["coding"]
+                coding = Coding(off, on, np.dtype(dtype))
+                encode(coding.levels(), "its coding")
+                net = cls(**settings["options"])
+                net._remember(encode(spins, "its patterns")[0], coding)
+                net._restore(saved)
+            except (KeyError, TypeError, ValueError, OverflowError) as error:
+                raise ValueError(f"{os.fspath(path)} is not a valid {cls._kind()}: {error}") from None
         return net
 
     def _notes(self) -> list[str]:

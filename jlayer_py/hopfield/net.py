@@ -11,8 +11,11 @@ from jlayer_py.hopfield import rules
 from jlayer_py.hopfield.coding import choice, listing, per_unit, read_one, read_stack
 from jlayer_py.hopfield.memory import Memory
 from jlayer_py.hopfield.units import LIMIT, OUTCOMES, Neuron, relax, storage, wired
+from jlayer_py.saving import SavedFile
 
 UPDATES = ("random", "sequential", "synchronous")
+#: So few patterns are added sooner one by one than as a matrix product.
+_FEW_PATTERNS = 8
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -256,6 +259,10 @@ class HopfieldNet(Memory):
                 raise
 
     def _add(self, spins: np.ndarray) -> None:
+        if len(spins) <= _FEW_PATTERNS:
+            for pattern in spins:
+                self._layer.imprint(pattern)
+            return
         for first, block in rules.hebb(spins):
             self._layer[first : first + len(block)].learn(block, first)
 
@@ -267,9 +274,9 @@ class HopfieldNet(Memory):
         self._layer.export(matrix)
         return matrix
 
-    def _restore(self, weights: np.ndarray) -> None:
+    def _restore(self, saved: SavedFile) -> None:
         self._layer = self._blank(len(self._spins))
-        self._layer.weight = weights.ravel()
+        saved.pour("weights", self._layer.weight)
 
     def _notes(self) -> list[str]:
         low, high = self._thresholds.min(), self._thresholds.max()

@@ -85,6 +85,12 @@ class Neuron:
         return self.state * (self.threshold - self.field / 2)
 
     @layer_method
+    def imprint(self, pattern: np.ndarray) -> None:
+        """Hebb's rule for one pattern of spins."""
+        self.weight += pattern[self.ix[0]] * pattern
+        self.weight[self.ix[0]] = 0
+
+    @layer_method
     def learn(self, rows: np.ndarray, first: int) -> None:
         """Add this neuron's row of a block that starts at row `first` of the matrix."""
         self.weight += rows[self.ix[0] - first]

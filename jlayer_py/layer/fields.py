@@ -45,6 +45,12 @@ class FieldLayer(FieldBase):
             column = (column.reshape(-1, size) if size else column)[span.order]
         return column.reshape(self.shape)
 
+    def _plain_column(self) -> np.ndarray | None:
+        """The stored array, if it is all of this field layer and any bytes are valid in it."""
+        span, number = self._jl_span, self._number
+        plain = span.order is None and number and not number.enum and number.kind is not bool
+        return span.store.columns.get(self._jl_path) if plain else None
+
     def _find(self, key: Any) -> tuple[np.ndarray, Any]:
         """The stored array, and the index into it of the values at `key`."""
         span, size = self._jl_span, self._jl_field.size

@@ -18,6 +18,7 @@ from numpy.lib import format as npy
 FORMAT = "jlayer_py"
 VERSION = 1
 HEADER = "header"
+_PIECE = 1 << 18
 
 
 def write_archive(
@@ -97,30 +98,40 @@ class Archive:
 
     def describe(self, name: str) -> tuple[tuple[int, ...], np.dtype]:
         """The shape and type of an array, without reading its values."""
-        with self.checking(), self._open(name) as (_, shape, dtype):
+        with self.checking(), self._open(name) as (_, shape, dtype, _):
             return shape, dtype.newbyteorder("=")
 
     def read(self, name: str) -> np.ndarray:
         with self.checking():
             return self._read(name)
 
+    def read_into(self, name: str, target: np.ndarray) -> bool:
+        """Fill a flat array, if the file holds just its bytes. A damaged file leaves it part filled."""
+        with self.checking(), self._open(name) as (member, shape, dtype, by_columns):
+            if by_columns or (math.prod(shape), dtype) != (len(target), target.dtype):
+                return False
+            data = target.data.cast("B")
+            for start in range(0, len(data), _PIECE):
+                data[start : start + _PIECE] = member.read(_PIECE)
+            return True
+
     def _read(self, name: str) -> np.ndarray:
-        with self._open(name) as (member, _, _):
+        with self._open(name) as (member, *_):
             member.seek(0)
             return npy.read_array(member, allow_pickle=False)
 
     @contextlib.contextmanager
-    def _open(self, name: str) -> Iterator[tuple[IO[bytes], tuple[int, ...], np.dtype]]:
+    def _open(self, name: str) -> Iterator[tuple[IO[bytes], tuple[int, ...], np.dtype, bool]]:
         entry = self._zip.getinfo(f"{name}.npy")
         _require(entry.compress_type == zipfile.ZIP_STORED, f"{name} is compressed")
         with self._zip.open(entry) as member:
             _require(npy.read_magic(member) == (1, 0), f"{name} is not an array of version 1.0")
-            shape, _, dtype = npy.read_array_header_1_0(member)
+            shape, by_columns, dtype = npy.read_array_header_1_0(member)
             _require(not dtype.hasobject, f"{name} holds Python objects")
             claimed = member.tell() + math.prod(shape) * dtype.itemsize
             # With the sizes equal, reading the values reaches the end, where zipfile checks the CRC.
             _require(claimed == entry.file_size <= self._size, f"{name} claims a size that it does not have")
-            yield member, shape, dtype
+            yield member, shape, dtype, by_columns
 
 
 def _require(condition: bool, otherwise: str) -> None:

@@ -108,6 +108,19 @@ class SavedFile:
         """One of the arrays that `write` was given."""
         return self._archive.read(self._held(f"arrays/{name}"))
 
+    def array_shape(self, name: str) -> tuple[int, ...]:
+        """The shape of one of those arrays. The file does hold that many values."""
+        return self._archive.describe(self._held(f"arrays/{name}"))[0]
+
+    def pour(self, name: str, field: Any) -> None:
+        """Assign one of those arrays to a field layer of as many values, without a copy between.
+
+        It is for layers that are still being built: if the array is damaged, the field is left part filled.
+        """
+        column, key = field._plain_column(), self._held(f"arrays/{name}")
+        if column is None or not self._archive.read_into(key, column):
+            field[...] = self._archive.read(key).reshape(field.shape)
+
     def shape(self, layer: str, field: str) -> tuple[int, ...]:
         """The shape of a saved field. The file does hold that many values, so it is safe to build by."""
         return self._archive.describe(self._held(f"layers/{layer}/{field}"))[0]

@@ -289,18 +289,19 @@ def test_a_bad_option_is_named(call, error, message):
         call()
 
 
-def test_an_interrupted_store_leaves_the_network_as_it_was(monkeypatch):
-    net, hebb = network([GOOD]), rules.hebb
+@pytest.mark.parametrize("count", [1, 20])
+def test_an_interrupted_store_leaves_the_network_as_it_was(monkeypatch, count):
+    net = network([GOOD])
     weights = net.weights
 
-    def interrupted(spins):
+    def interrupted(net, spins):
         monkeypatch.undo()
-        yield from hebb(spins)
+        net._add(spins)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(rules, "hebb", interrupted)
+    monkeypatch.setattr(HopfieldNet, "_add", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        net.store([1, -1, 1, -1, 1, -1])
+        net.store([[1, -1, 1, -1, 1, -1]] * count)
     assert (net.weights == weights).all() and len(net.patterns) == 1
 
 

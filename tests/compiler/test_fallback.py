@@ -56,7 +56,7 @@ def factorial(n):
         (factorial, "factorial calls itself", 24),
         (lambda n: n + int(random.random()), r"random\(\) keeps hidden state", 4),
         (lambda n: len(str(n)), r"str\(\) is not among", 1),
-        (lambda n: round(2.675, n - 2), r"round\(\) with these arguments", 2.67),
+        (lambda n: round(2.675, n - 2), r"round\(\) to other than a fixed", 2.67),
     ],
 )
 def test_a_fallback_warns_once_with_the_line_and_reason(function, reason, expected):

@@ -247,6 +247,7 @@ FUNCTIONS = {
             np.where(VALUES > n)[0][1],
         ),
         *(np.cross(VALUES[:3], (1, n, 2))[0], np.linspace(0, n, 7)[n], np.fmax(n, math.nan)),
+        *(np.vecdot(VALUES, VALUES + n), np.signbit(-0.0 * n), np.reciprocal(n + 0.5), np.reciprocal(n + 1)),
         np.mean([np.array([i, n]) for i in range(20)], axis=0)[0],
     ),
     "the first of the best": lambda n: (

@@ -141,6 +141,28 @@ def test_known_answers(engine, function, args, expected):
 
 
 @layer_unit
+class Rounded:
+    x: float = layer_field()
+
+    @layer_method
+    def to(self, digits):
+        return round(self.x, digits), round(np.float64(self.x), digits), round(7, ndigits=digits)
+
+
+@pytest.mark.parametrize("digits", [0, 2, 9, 22])
+def test_rounding_to_digits_is_pythons_to_the_bit(digits):
+    rng = np.random.default_rng(0)
+    ties = (rng.integers(-3000, 3000, 3000) + 0.5) / 10**digits
+    x = [*ties.tolist(), *(2 ** rng.uniform(-5, 56, 6000) / 10**digits).tolist(), 2.675, -1e-30, *FLOATS]
+    layer = Layer[Rounded](len(x))
+    layer.x = x
+    pythons, numpys, whole = layer.to(digits).T
+    assert list(map(repr, pythons.tolist())) == [repr(round(value, digits)) for value in x]
+    np.testing.assert_array_equal(numpys[:3000], np.round(ties, digits))
+    assert (whole == 7).all()
+
+
+@layer_unit
 class Narrow:
     small: Int8 = layer_field(default=100)
     byte: UInt8 = layer_field(default=1)

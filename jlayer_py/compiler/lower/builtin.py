@@ -7,7 +7,7 @@ from typing import Any
 
 from jlayer_py.compiler.emit import flow, maths, memory, scalars
 from jlayer_py.compiler.emit.function import Function
-from jlayer_py.compiler.emit.scalars import arithmetic, as_float
+from jlayer_py.compiler.emit.scalars import arithmetic, as_float, as_int
 from jlayer_py.compiler.emit.values import NONE, ZERO, Const, Maybe, Num, Unsupported, const
 from jlayer_py.compiler.lower import (
     arrays,
@@ -19,9 +19,12 @@ from jlayer_py.compiler.lower import (
     operators,
     outside,
     prelude,
+    recipes,
 )
 from jlayer_py.compiler.lower.objects import Array, LayerRef, RecordValue, Series, Super
 from jlayer_py.unit.numbers import WIDE, Number, Record
+
+_EXACT_POWERS_OF_TEN = 22
 
 
 def _python(fn: Function, value: Any) -> Num:
@@ -49,8 +52,18 @@ def _float(fn: Function, value: Any = ZERO, /) -> Num:
     return as_float(_python(fn, value))
 
 
-def _round(fn: Function, value: Any, /) -> Num:
-    return maths.to_int(fn, "rint", _python(fn, value))
+def _round(fn: Function, number: Any, ndigits: Any = NONE) -> Num:
+    if ndigits == NONE:
+        return maths.to_int(fn, "rint", _python(fn, number))
+    number, digits = arrays.number(fn, number), iteration.integer(fn, ndigits)
+    places = fn.probes.equal(digits.origin) if digits.origin else digits.known
+    if places is None or not 0 <= places <= _EXACT_POWERS_OF_TEN:
+        raise Unsupported(f"round() to other than a fixed 0 to {_EXACT_POWERS_OF_TEN} digits")
+    if number.kind is not float:
+        return as_int(number)
+    if number.numpy:
+        return calls.in_prelude(fn, recipes.rounded, number, const(places))
+    return calls.in_prelude(fn, recipes.to_decimals, number, const(float(10**places)))
 
 
 def _extreme(op: str, fn: Function, *args: Any, key: Any = NONE, default: Any = None) -> Any:

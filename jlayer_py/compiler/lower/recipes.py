@@ -38,6 +38,10 @@ def logaddexp(a: Any, b: Any, /) -> Any:
     return np.maximum(a, b) + np.where(np.equal(a, b), math.log(2), np.log1p(np.exp(-gap)))
 
 
+def reciprocal(x: Any, /) -> Any:
+    return np.where(np.equal(x, 1) | np.equal(x, -1), x, 0) if is_whole(x) else np.divide(1.0, x)
+
+
 def nan_to_num(x: Any, *, nan: Any = 0.0) -> Any:
     return np.where(np.isnan(x), nan, np.clip(x, -1.7976931348623157e308, 1.7976931348623157e308))
 
@@ -47,6 +51,25 @@ def rounded(a: Any, decimals: Any = None) -> Any:
         return np.add(a, 0) if is_whole(a) else np.rint(a)
     scaled = np.multiply(a, 10.0**decimals) if decimals >= 0 else np.divide(a, 10.0**-decimals)
     return np.rint(scaled) / 10.0**decimals if decimals >= 0 else np.rint(scaled) * 10.0**-decimals
+
+
+def _halves(x: Any) -> Any:
+    """Two floats of 26 bits that add up to x, so that products of them are exact."""
+    spread = x * (2**27 + 1)
+    high = spread - (spread - x)
+    return high, x - high
+
+
+def to_decimals(x: Any, scale: Any) -> Any:
+    """Python's `round`, which goes by the exact value of x where `x * scale` only seems to be a tie."""
+    scaled = x * scale
+    if not abs(scaled) < 2.0**53:
+        return x
+    (a, b), (c, d) = _halves(x), _halves(scale)
+    lost, whole = a * c - scaled + a * d + b * c + b * d, float(np.rint(scaled))
+    if abs(scaled - whole) == 0.5 and lost != 0:
+        whole = scaled + math.copysign(0.5, lost)
+    return math.copysign(whole / scale, x)
 
 
 def cross(a: Any, b: Any) -> Any:
@@ -148,6 +171,9 @@ RECIPES = {
     np.median: median,
     np.ptp: lambda a: np.max(a) - np.min(a),
     np.vdot: lambda a, b, /: np.dot(flat(a), flat(b)),
+    np.vecdot: lambda a, b, /: np.sum(np.multiply(a, b), axis=-1),
+    np.signbit: lambda x, /: np.less(np.copysign(1.0, x), 0),
+    np.reciprocal: reciprocal,
     np.inner: lambda a, b, /: np.dot(a, np.asarray(b).T),
     np.float_power: lambda a, b, /: np.power(np.multiply(a, 1.0), b),
     np.fmax: lambda a, b, /: np.where(np.greater_equal(a, b) | np.isnan(b), a, b),

@@ -63,7 +63,7 @@ class Runner:
         return {**vars(self), "launchers": [], "latest": None}
 
     def run(self, *values: Any) -> Any:
-        if forced.get() or self.options.compile is False:
+        if self.options.compile is False or (forced.get() and not _on_no_units(values)):
             return self.interpret(*values)
         for launch in self.launchers:
             result = launch(*values)
@@ -71,6 +71,8 @@ class Runner:
                 return result
         plan = self.plan(*values)
         self.latest = [value.key for value in values[:1] if isinstance(value, Span)], plan
+        if plan.reason is not None and forced.get():
+            return self.interpret(*values)
         launch = self._launcher(plan)
         self.launchers = [launch, *self.launchers[:_KEPT_PLANS]]
         result = launch(*values)
@@ -109,6 +111,11 @@ class Runner:
         if plan.reason is not None:
             return f"{self.name}\nengine: interpreted, because {plan.reason}\nthreads: no"
         return f"{self.name}\nengine: compiled\n{plan.describe()}"
+
+
+def _on_no_units(values: tuple[Any, ...]) -> bool:
+    """Whether no unit would run. Only the compiler can then tell the shape and type of the result."""
+    return bool(values) and isinstance(values[0], Span) and not values[0].size
 
 
 def _callers_level() -> int:

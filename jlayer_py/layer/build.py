@@ -15,7 +15,7 @@ from jlayer_py.engine.widening import widened
 from jlayer_py.relation.graphs import is_graph, labels_of
 from jlayer_py.storage.span import Span
 from jlayer_py.storage.store import Store
-from jlayer_py.storage.units import LoneStore, has_own_init, move
+from jlayer_py.storage.units import LoneStore, has_own_init, move, require_fields_in_place
 from jlayer_py.unit.declare import Options
 from jlayer_py.unit.spec import Field, Method, UnitSpec
 
@@ -24,6 +24,7 @@ _COMPILED_STARTS = 20_000
 
 
 def build(spec: UnitSpec, source: Any) -> Store:
+    require_fields_in_place(spec.cls)
     if is_graph(source):
         if not len(source):
             raise ValueError("a layer needs at least one unit, but the graph has no nodes")

@@ -116,6 +116,11 @@ class FieldLayer(FieldBase):
     def __int__(self) -> int:
         return int(self._read().item())
 
+    def __getattr__(self, name: str) -> Any:
+        if name in ("connect", "associate"):
+            raise AttributeError(f"{self._label} is not a Links field; write layer.links.{name}(...)")
+        return super().__getattr__(name)
+
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"{self._label} has no member {name!r}")
 

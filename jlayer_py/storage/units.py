@@ -151,7 +151,8 @@ def _wait(unit: Any, field: Field) -> None:
 def undeclared(spec: UnitSpec, name: str) -> AttributeError:
     if hasattr(spec.cls, name):
         return AttributeError(
-            f"{spec.name}.{name} belongs to the class; assign to {spec.name}.{name} instead"
+            f"{spec.name}.{name} belongs to the class. To give each unit its own, declare it with a type "
+            f"and no ClassVar, as in `{name}: float = 0.0`. To change all, assign to {spec.name}.{name}."
         )
     return AttributeError(f"{spec.name} has no field {name!r}. Declare it in the class, with a type.")
 

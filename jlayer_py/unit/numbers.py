@@ -59,7 +59,9 @@ class Number:
         """Return `value` as a Python number of this type, or raise if that would change it."""
         if not isinstance(value, numbers.Real | np.bool_):
             if getattr(value, "shape", None) != () or np.asarray(value).dtype.kind not in KINDS:
-                raise TypeError(f"{label}: expected a number ({self.name}), got {type(value).__name__}")
+                shape = getattr(value, "shape", None)
+                got = f"an array of shape {shape}" if shape else type(value).__name__
+                raise TypeError(f"{label}: expected a number ({self.name}), got {got}")
         number: Any = np.asarray(value).item() if hasattr(value, "dtype") else value
         low, high = self.bounds
         if self.kind is float:

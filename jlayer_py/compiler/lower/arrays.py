@@ -11,6 +11,8 @@ from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import (
     ONE,
     ZERO,
+    Const,
+    Items,
     Num,
     Unsupported,
     alternatives,
@@ -19,12 +21,13 @@ from jlayer_py.compiler.emit.values import (
     stored,
 )
 from jlayer_py.compiler.lower import broadcasting, prefetch
-from jlayer_py.compiler.lower.objects import Array, Bound, RecordValue, Stored, View
+from jlayer_py.compiler.lower.objects import Array, Bound, RecordValue, Stored, Unit, View
 from jlayer_py.compiler.lower.stores import unravel
 from jlayer_py.unit.numbers import WIDE, Number
 
 Index = tuple[Num, ...]
 _PINNED = 8
+_DESCRIPTIONS = {Stored: "an array", View: "an array", Unit: "a unit", tuple: "a tuple", Items: "a list"}
 
 
 def size_of(shape: tuple[Num, ...]) -> Num:
@@ -107,8 +110,20 @@ def number(fn: Function, value: Any) -> Num:
     if isinstance(value, quick.Sum):
         raise quick.NotASum(value.key)
     if not isinstance(value, Num):
-        raise Unsupported("a number is needed here")
+        found = _DESCRIPTIONS.get(type(value), "")
+        if isinstance(value, Const):
+            found = repr(value.value)
+        raise Unsupported(f"a number is needed here{found and ', not '}{found}{advice_on(fn, value)}")
     return value
+
+
+def advice_on(fn: Function, value: Any) -> str:
+    """What to add to a complaint about `value`, if a method has an array where a number belongs."""
+    homes = {home for home, _ in reads_of(value)} if isinstance(value, Array) and fn.sweep else set()
+    given = (argument for argument in fn.sweep.arguments if isinstance(argument, Array)) if homes else ()
+    if any(home in homes for argument in given for home, _ in reads_of(argument)):
+        return "; for one value a unit, annotate the parameter LayerParam"
+    return ""
 
 
 def reads_of(array: Array) -> frozenset[Any]:

@@ -99,6 +99,8 @@ def _arguments(
         or values.keys() & keywords.keys()
         or (extra and not spec.kwarg)
     ):
+        if isinstance(callee, Helper) and callee.variable is None:
+            raise Unsupported(f"this function with {'=, '.join(extra) + '=' if extra else 'these arguments'}")
         raise Unsupported("the arguments do not match the function's parameters")
     values |= {name: value for name, value in keywords.items() if name in named}
     if spec.vararg:

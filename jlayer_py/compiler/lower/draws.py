@@ -240,26 +240,36 @@ def draw_index(fn: Function, rng: Rng, most: Num) -> Num:
 
 
 def _population(fn: Function, items: Any) -> Array:
-    array = numpy_calls.array_of(fn, iteration.range_of(fn, items) if isinstance(items, Num) else items)
-    if len(array.shape) != 1:
-        raise Unsupported("drawing from an array with several axes")
-    return array
+    return numpy_calls.array_of(fn, iteration.range_of(fn, items) if isinstance(items, Num) else items)
 
 
-def _choice(fn: Function, rng: Rng, a: Any, *, p: Any = NONE) -> Any:
+def _choice(fn: Function, rng: Rng, a: Any, size: Any = NONE, *, p: Any = NONE) -> Any:
     items = _population(fn, a)
     fn.check(compare(fn, "==", items.shape[0], ZERO), ValueError("rng.choice() has no items to choose from"))
-    if p != NONE:
-        return calls.in_prelude(fn, recipes.weighted_choice, rng, items, p)
-    return indexing.element_of(fn, items, (_integers(fn, rng, items.shape[0]),))
+    if p == NONE:
+        picks = _integers(fn, rng, items.shape[0], size=size)
+    else:
+        edges = calls.in_prelude(fn, recipes.choice_edges, p, items.shape[0])
+        picks = _sized(fn, size, lambda: calls.in_prelude(fn, recipes.weighted_choice, rng, edges))
+    if isinstance(picks, Num) and len(items.shape) == 1:
+        return indexing.read(fn, items, picks)
+    return arrays.settled(fn, indexing.read(fn, arrays.computed(fn, items), picks))
 
 
 def _shuffle(fn: Function, rng: Rng, x: Any) -> Any:
-    return calls.in_prelude(fn, prelude.shuffle, rng, _population(fn, x))
+    items = _population(fn, x)
+    if len(items.shape) == 1:
+        return calls.in_prelude(fn, prelude.shuffle, rng, items)
+    if items.role == "list":
+        raise Unsupported("shuffling a nested list; make it an array")
+    arrays.assign(fn, items, permutation(fn, rng, items))
+    return NONE
 
 
 def permutation(fn: Function, rng: Rng, x: Any) -> Any:
-    return calls.in_prelude(fn, prelude.permutation, rng, _population(fn, x))
+    items = _population(fn, x)
+    permute = prelude.permutation if len(items.shape) == 1 else recipes.shuffled_rows
+    return arrays.settled(fn, calls.in_prelude(fn, permute, rng, items))
 
 
 def method(name: str) -> Builtin:

@@ -16,6 +16,7 @@ from jlayer_py.compiler.lower import (
     indexing,
     iteration,
     layers,
+    lists,
     names,
     operators,
     outside,
@@ -34,6 +35,9 @@ from jlayer_py.compiler.lower.objects import (
 )
 from jlayer_py.errors import Line
 from jlayer_py.unit.source import source_lines
+
+#: These read a whole list once and in order, so it need not be made.
+_READ_ALL = (Const(min), Const(max), Const(sum))
 
 
 @contextlib.contextmanager
@@ -98,10 +102,10 @@ def _evaluate(fn: Function, node: ast.expr) -> Any:
             )
             return Table(entries[::2], entries[1::2])
         case ast.List(items):
-            return iteration.list_of(fn, tuple(in_order(fn, items)), node)
+            return lists.list_of(fn, tuple(in_order(fn, items)), node)
         case ast.GeneratorExp() | ast.ListComp():
             lazy = Comprehension(node, fn.scope, evaluate(fn, node.generators[0].iter))
-            return lazy if isinstance(node, ast.GeneratorExp) else iteration.collected(fn, lazy, node)
+            return lazy if isinstance(node, ast.GeneratorExp) else lists.collected(fn, lazy, node)
         case ast.Call():
             return _call(fn, node)
         case ast.Lambda():
@@ -191,7 +195,10 @@ def _chain(fn: Function, left: Any, ops: Sequence[ast.cmpop], nodes: Sequence[as
 
 def _call(fn: Function, node: ast.Call) -> Any:
     operands = [*node.args, *(keyword.value for keyword in node.keywords)]
-    callee, *values = in_order(fn, operands, evaluate(fn, node.func))
+    callee = evaluate(fn, node.func)
+    if len(operands) == 1 and isinstance(listed := operands[0], ast.ListComp) and callee in _READ_ALL:
+        operands = [ast.copy_location(ast.GeneratorExp(listed.elt, listed.generators), listed)]
+    callee, *values = in_order(fn, operands, callee)
     count, keywords = len(values) - len(node.keywords), dict[str, Any]()
     for keyword, value in zip(node.keywords, values[count:]):
         if keyword.arg is None and not isinstance(value, calls.Keywords):

@@ -9,7 +9,7 @@ from jlayer_py.compiler.emit import flow, memory
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import as_int, compare, divide_sizes, greatest, least, plain
 from jlayer_py.compiler.emit.values import NONE, ONE, ZERO, Const, Num, Unsupported, const
-from jlayer_py.compiler.lower import arrays, calls, prelude
+from jlayer_py.compiler.lower import arrays, broadcasting, calls, prelude
 from jlayer_py.compiler.lower.arrays import Index
 from jlayer_py.compiler.lower.objects import Array, Slice, Stored, View
 
@@ -57,6 +57,10 @@ def _is_fancy(key: Any) -> bool:
 
 def _locate(fn: Function, array: Array, key: Any) -> tuple[Array, Index | None]:
     """The array and index of the one element that `key` names, or the part of the array and None."""
+    if isinstance(key, tuple) and key and all(isinstance(part, Array) for part in key):
+        if len(key) > 1:
+            return _paired(fn, array, key), None
+        key = key[0]
     if isinstance(key, Array):
         return _gathered(fn, array, key), None
     if isinstance(key, tuple) and array.role == "list":
@@ -118,6 +122,7 @@ def _mapped(fn: Function, array: Array, shape: tuple[Num, ...], inner: Any, *key
         arrays.scattered(array, *keys),
         role=array.role,
         label=array.label,
+        sources=getattr(array, "sources", ()),
     )
 
 
@@ -146,6 +151,24 @@ def _gathered(fn: Function, array: Array, key: Array) -> View:
         ]
 
     return _mapped(fn, array, (*key.shape, *array.shape[1:]), inner, key)
+
+
+def _paired(fn: Function, array: Array, keys: tuple[Array, ...]) -> View:
+    """`array[rows, columns]`, with an array of integers for each of the first axes."""
+    if array.role == "list" or len(keys) > len(array.shape):
+        raise Unsupported("this kind of index")
+    if any(arrays.sample(key).kind is not int for key in keys):
+        raise Unsupported("several index arrays that are not all of integers")
+    keys = arrays.settled(fn, keys)
+    shape = broadcasting.common_shape(fn, list(keys))
+    keys = tuple(broadcasting.stretched(fn, key, shape, "an index array") for key in keys)
+
+    def inner(index: Index) -> Index:
+        places = (arrays.get(fn, key, index[: len(shape)]) for key in keys)
+        first = [memory.position(fn, place, size, array.label) for place, size in zip(places, array.shape)]
+        return *first, *index[len(shape) :]
+
+    return _mapped(fn, array, (*shape, *array.shape[len(keys) :]), inner, *keys)
 
 
 def slice_range(fn: Function, key: Slice, size: Num) -> tuple[Num, Num, Num]:

@@ -7,13 +7,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from jlayer_py.compiler.emit import flow, loops, quick, scalars
+from jlayer_py.compiler.emit import flow, loops, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_int, compare, greatest, least, plain
-from jlayer_py.compiler.emit.values import FALSE, ONE, ZERO, Const, Items, Num, Unsupported, const
-from jlayer_py.compiler.lower import arrays, calls, expressions, indexing, layers, outside, statements
+from jlayer_py.compiler.emit.values import FALSE, ONE, ZERO, Const, Num, Unsupported, const
+from jlayer_py.compiler.lower import arrays, calls, expressions, indexing, layers, lists, outside, statements
 from jlayer_py.compiler.lower.objects import (
     Array,
     Comprehension,
@@ -24,7 +22,6 @@ from jlayer_py.compiler.lower.objects import (
     Stored,
     View,
 )
-from jlayer_py.unit.numbers import WIDE, Number
 
 _LONGEST_TUPLE = 64
 
@@ -78,7 +75,7 @@ def _spelt_out(fn: Function, value: Any) -> Any:
 def series(fn: Function, value: Any) -> Series:
     value = _spelt_out(fn, value)
     if isinstance(value, Comprehension):
-        value = collected(fn, value)
+        value = lists.collected(fn, value)
     if isinstance(value, Series):
         return value
     if isinstance(value, tuple):
@@ -167,7 +164,7 @@ def overwritten(fn: Function, array: Array, mark: int) -> bool:
     return any(access.write and access.home in homes for access in fn.accesses[mark:])
 
 
-def _is_static(items: Series) -> bool:
+def is_static(items: Series) -> bool:
     """Whether the loop must be written out, since its items may be of different kinds."""
     known = items.start.known is not None and items.stop.known is not None
     return known and any(isinstance(source, tuple) for source in items.sources)
@@ -183,7 +180,7 @@ def each(fn: Function, iterable: Any, body: Callable[[Any], None], hint: str = "
     mark, held = len(fn.accesses), (fn.scope, f"items of loop {len(fn.levels)} {len(fn.env)}")
     # The variables decide which temporary memory is in use, so the loop's own source has to be among them.
     fn.env[held] = items.sources
-    if _is_static(items):
+    if is_static(items):
         loops.unrolled(fn, range(items.start.known, stop.known), lambda index: body(items.get(const(index))))
     else:
         loops.counted(fn, items.start, stop, lambda index: body(items.get(index)), hint)
@@ -238,7 +235,7 @@ def unpacked(fn: Function, value: Any, count: int | None = None) -> tuple[Any, .
     """The items of `value`, of which there are `count` if that is given."""
     value = _spelt_out(fn, value)
     if isinstance(value, Comprehension):
-        value = _written_out(fn, value) or collected(fn, value)
+        value = lists.written_out(fn, value) or lists.collected(fn, value)
     items = series(fn, value)
     size = length(fn, items)
     if count is None:
@@ -249,89 +246,3 @@ def unpacked(fn: Function, value: Any, count: int | None = None) -> tuple[Any, .
         error = lambda got: ValueError(f"expected {count} values to unpack, got {got}")  # noqa: E731
         fn.check(compare(fn, "!=", size, const(count)), error, size, harmless=False)
     return tuple(_nth(items, const(index)) for index in range(count))
-
-
-def _written_out(fn: Function, items: Comprehension) -> tuple[Any, ...] | None:
-    """The items of a comprehension whose loops all unroll and that drops none, else None."""
-    roll_back, block, values, straight = fn.checkpoint(), fn.block, [], True
-
-    def take(value: Any) -> None:
-        nonlocal straight
-        straight &= fn.block is block
-        values.append(arrays.settled(fn, value))
-
-    each(fn, items, take)
-    if straight:
-        return tuple(values)
-    roll_back()
-    return None
-
-
-def list_of(fn: Function, items: tuple[Any, ...], node: Any) -> Any:
-    """A list of numbers, or `Items` of other things."""
-    return (
-        arrays.listed(fn, items, node)
-        if all(isinstance(item, Num) and not item.enum for item in items)
-        else Items(items)
-    )
-
-
-def collected(fn: Function, items: Any, node: Any = None) -> Any:
-    """`list(items)`: a list of numbers in temporary memory, or a tuple of other things."""
-    if not isinstance(items, Comprehension):
-        whole = series(fn, items)
-        return (
-            Items(unpacked(fn, whole)) if _is_static(whole) else arrays.materialized(fn, as_view(fn, whole))
-        )
-    if (values := _written_out(fn, items)) is not None:
-        return list_of(fn, values, node)
-    if len(items.node.generators) > 1:
-        raise Unsupported("a list built by several for clauses")
-    first = series(fn, items.first)
-    items, found = Comprehension(items.node, items.scope, first), list[Any]()
-    nesting: list[type] = []
-
-    def look(value: Any) -> None:
-        nesting[:] = list, *_nesting(value)
-        found.append(arrays.as_array(fn, value))
-
-    arrays.tried(fn, lambda: each(fn, items, look))
-    row = found[-1].shape if found and isinstance(found[-1], Array) else ()
-    if any(size.known is None and size.origin is None for size in row):
-        raise Unsupported("a list of vectors whose length is not fixed")
-    samples = [arrays.sample(value) if row else arrays.number(fn, value) for value in found]
-    kind = float if node in fn.probes.floats or not samples else flow.joined(samples, "").kind
-    room = arrays.allocate(fn, (length(fn, first), *row), Number(WIDE[kind]), "items")
-    counter = (fn.scope, f"count of {room.cells}")
-    fn.env[counter] = ZERO
-
-    def append(value: Any) -> None:
-        at = fn.env[counter]
-        if isinstance(at, quick.Sum):
-            raise quick.NotASum(counter)
-        indexing.write(fn, room, at.but(lo=0, below=room.shape[0].code), value)
-        fn.env[counter] = fn.let("count", plain("+", at, ONE))
-
-    each(fn, items, append)
-    count = (
-        fn.env.pop(counter).but(lo=0, hi=room.shape[0].hi) if items.node.generators[0].ifs else room.shape[0]
-    )
-    fn.env.pop(counter, None)
-    return Stored(
-        room.cells,
-        ZERO,
-        (count, *row),
-        role="list",
-        label="list",
-        identity=node,
-        nesting=tuple(nesting) if set(nesting) - {list} else (),
-    )
-
-
-def _nesting(value: Any) -> tuple[type, ...]:
-    """Python's type for `value` and for its first item at each depth, down to the numbers or an array."""
-    if isinstance(value, tuple):
-        return list if isinstance(value, Items) else tuple, *(_nesting(value[0]) if value else ())
-    if not isinstance(value, Array):
-        return ()
-    return value.nesting or (list,) if value.role == "list" else (np.ndarray,)

@@ -56,7 +56,9 @@ def select(fn: Function, layer: LayerRef, key: Any) -> Any:
     if isinstance(picked, Num):
         return Unit(layer.store, fn.let("unit", picked.but(numpy=False)))
     order = arrays.materialized(fn, picked, "order")
-    distinct = layer.distinct and not (isinstance(key, Array) and arrays.sample(key).kind is int)
+    parts = key if isinstance(key, tuple) else (key,)
+    may_repeat = any(isinstance(part, Array) and arrays.sample(part).kind is int for part in parts)
+    distinct = layer.distinct and not may_repeat
     return dataclasses.replace(layer, shape=order.shape, order=order.cells, distinct=distinct, identity=None)
 
 

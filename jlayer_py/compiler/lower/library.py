@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.compiler.emit.function import Function
-from jlayer_py.compiler.emit.values import Unsupported
-from jlayer_py.compiler.lower import builtin, draws, iteration, layers, numpy_calls, prelude, recipes
+from jlayer_py.compiler.emit.values import Num, Unsupported
+from jlayer_py.compiler.lower import builtin, calls, draws, iteration, layers, numpy_calls, prelude, recipes
 from jlayer_py.compiler.lower.objects import Array, Bound, Builtin, Helper
 from jlayer_py.unit.annotations import record_type
 
@@ -36,8 +36,22 @@ def _table() -> dict[Any, Any]:
         **builtin.table(),
         **numpy_calls.table(),
         **layers.SELECTORS,
-        **{function: Helper(recipe) for function, recipe in recipes.RECIPES.items()},
+        **{
+            function: functools.partial(_numpy_recipe, recipe) if _is_numpys(function) else Helper(recipe)
+            for function, recipe in recipes.RECIPES.items()
+        },
     }
+
+
+def _is_numpys(function: Any) -> bool:
+    return isinstance(function, np.ufunc) or function.__module__.startswith("numpy")
+
+
+def _numpy_recipe(recipe: Any, fn: Function, /, *args: Any, **keywords: Any) -> Any:
+    result = calls.in_prelude(fn, recipe, *args, **keywords)
+    if isinstance(result, Num) and not numpy_calls.gives_numpy(fn, *args, *keywords.values()):
+        return result.but(numpy=False)
+    return result
 
 
 def lookup(function: Any) -> Any:

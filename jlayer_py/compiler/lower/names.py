@@ -10,13 +10,16 @@ from jlayer_py.compiler.emit.probes import ABSENT
 from jlayer_py.compiler.emit.scalars import negation
 from jlayer_py.compiler.emit.values import UNBOUND, Conflict, Const, Maybe, Num, Unsupported
 from jlayer_py.compiler.lower import arrays, outside, prelude
-from jlayer_py.compiler.lower.objects import Comprehension, Helper, Scope, Series
+from jlayer_py.compiler.lower.objects import Comprehension, Helper, LayerRef, Scope, Series
 from jlayer_py.compiler.source import class_name
 
 
 class ChangesKind(Unsupported):
     def __init__(self, key: tuple[Scope, str], later: Any) -> None:
-        super().__init__(f"{key[1]} holds a different kind or shape of value on different paths")
+        reason = "holds a different kind or shape of value on different paths"
+        if isinstance(later, LayerRef):
+            reason = "is one layer or another; to take turns, write (a if step % 2 else b).method()"
+        super().__init__(f"{key[1]} {reason}")
         self.key, self.later = key, later
 
 

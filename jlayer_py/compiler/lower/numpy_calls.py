@@ -11,8 +11,17 @@ import numpy as np
 from jlayer_py.compiler.emit import flow, maths, memory, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_float, compare, plain, truth
-from jlayer_py.compiler.emit.values import NONE, ONE, ZERO, Const, Num, Unsupported, const
-from jlayer_py.compiler.lower import arrays, broadcasting, calls, indexing, iteration, operators, prelude
+from jlayer_py.compiler.emit.values import FALSE, NONE, ONE, ZERO, Const, Num, Unsupported, const
+from jlayer_py.compiler.lower import (
+    arrays,
+    broadcasting,
+    calls,
+    indexing,
+    iteration,
+    operators,
+    prelude,
+    stores,
+)
 from jlayer_py.compiler.lower.objects import Array, Series, Stored, View
 from jlayer_py.unit.numbers import WIDE, Number
 
@@ -98,22 +107,33 @@ def array_of(fn: Function, value: Any) -> Array:
     return value
 
 
-def _reduction(function: Any, fn: Function, values: Any, *, axis: Any = NONE) -> Any:
-    # A method's vectors give Python numbers; everything else gives NumPy's.
-    numpy = fn.sweep is None or not isinstance(values, Array) or values.role == "list"
-    array = array_of(fn, values)
+def gives_numpy(fn: Function, *args: Any) -> bool:
+    """Whether a function of these gives NumPy numbers. A method's vectors give Python's."""
+    return fn.sweep is None or not any(isinstance(arg, Array) and arg.role != "list" for arg in args)
+
+
+def _reduction(
+    function: Any, fn: Function, values: Any, axis: Any = NONE, *, keepdims: Any = FALSE, **options: Any
+) -> Any:
+    array, keeps = array_of(fn, values), truth(arrays.number(fn, keepdims)).known
+    if keeps is None:
+        raise Unsupported("keepdims must be a constant")
+    if keeps:
+        result = _reduction(function, fn, array, axis, **options)
+        axes = range(len(array.shape)) if axis == NONE else [axis.known % len(array.shape)]
+        return _reshape(fn, result, tuple(ONE if at in axes else size for at, size in enumerate(array.shape)))
     if axis != NONE and (
         getattr(axis, "known", None) is None or not -len(array.shape) <= axis.known < len(array.shape)
     ):
         raise Unsupported("axis must be a constant within the array's axes")
     if axis == NONE or len(array.shape) == 1:
-        return calls.in_prelude(fn, function, array).but(numpy=numpy)
+        return calls.in_prelude(fn, function, array, **options).but(numpy=gives_numpy(fn, values))
     at = axis.known % len(array.shape)
     array = dataclasses.replace(array, role="array")
 
     def line(index: arrays.Index) -> Any:
         return calls.in_prelude(
-            fn, function, indexing.read(fn, array, (*index[:at], indexing.WHOLE, *index[at:]))
+            fn, function, indexing.read(fn, array, (*index[:at], indexing.WHOLE, *index[at:])), **options
         )
 
     return arrays.fresh(fn, array.shape[:at] + array.shape[at + 1 :], line)
@@ -211,11 +231,24 @@ def _concatenate(fn: Function, parts: Any, /) -> Stored:
     return result
 
 
-def _nonzero(fn: Function, values: Any, /) -> tuple[Any]:
+def _unravel(fn: Function, indices: Any, shape: Any) -> tuple[Any, ...]:
+    sizes = shape_argument(fn, shape)
+
+    def coordinate(axis: int, index: Num) -> Num:
+        index = iteration.integer(fn, index)
+        total = functools.reduce(functools.partial(arithmetic, fn, "*"), sizes)
+        bad = scalars.either(compare(fn, "<", index, ZERO), compare(fn, ">=", index, total))
+        fn.check(bad, ValueError("np.unravel_index(): the index is outside the shape"), harmless=False)
+        return stores.unravel(fn, index.but(lo=0, hi=max(index.hi, 0)), sizes)[axis].but(below=None)
+
+    parts = (functools.partial(coordinate, axis) for axis in range(len(sizes)))
+    return tuple(broadcasting.elementwise(fn, part, indices) for part in parts)
+
+
+def _nonzero(fn: Function, values: Any, /) -> tuple[Any, ...]:
     array = array_of(fn, values)
-    if len(array.shape) != 1:
-        raise Unsupported("the indices of an array with several axes; use np.flatnonzero")
-    return (calls.in_prelude(fn, prelude.flatnonzero, array),)
+    places = calls.in_prelude(fn, prelude.flatnonzero, array)
+    return (places,) if len(array.shape) == 1 else _unravel(fn, places, array.shape)
 
 
 def _fill(fn: Function, array: Any, value: Any, /) -> Any:
@@ -300,6 +333,7 @@ def table() -> dict[Any, Any]:
         **{function: functools.partial(_reduction, reduce) for function, reduce in _REDUCTIONS.items()},
         np.where: lambda fn, *args: _nonzero(fn, *args) if len(args) == 1 else _ufunc(_where, 3)(fn, *args),
         np.nonzero: _nonzero,
+        np.unravel_index: _unravel,
         np.clip: _clip,
         np.dot: _dot,
         np.matmul: operators.matmul,

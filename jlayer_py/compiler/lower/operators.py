@@ -132,12 +132,7 @@ def truth(fn: Function, value: Any) -> Num:
                 return TRUE
     if _is_list(value) or (_is_numpy(value) and value.role == "live" and fn.sweep):
         return scalars.truth(value.shape[0])
-    advice = (
-        "; for one value a unit, annotate the parameter LayerParam"
-        if isinstance(value, Array) and fn.sweep
-        else ""
-    )
-    raise Unsupported(f"the truth of this kind of value{advice}")
+    raise Unsupported(f"the truth of this kind of value{arrays.advice_on(fn, value)}")
 
 
 def compare(fn: Function, op: ast.cmpop, a: Any, b: Any) -> Any:

@@ -111,12 +111,13 @@ def array_mean(values: Any) -> Any:
     return np.divide(array_sum(np.multiply(values, 1.0)), len(flat(values)))
 
 
-def array_var(values: Any) -> Any:
-    return array_mean(np.square(np.subtract(values, array_mean(values))))
+def array_var(values: Any, *, ddof: Any = 0) -> Any:
+    squares = np.square(np.subtract(values, array_mean(values)))
+    return np.divide(array_sum(squares), max(len(flat(values)) - ddof, 0))
 
 
-def array_std(values: Any) -> Any:
-    return np.sqrt(array_var(values))
+def array_std(values: Any, *, ddof: Any = 0) -> Any:
+    return np.sqrt(array_var(values, ddof=ddof))
 
 
 def norm(values: Any) -> Any:

@@ -9,19 +9,19 @@ import numpy as np
 from jlayer_py.compiler.lower.prelude import flat, is_whole, norm, room, zero_like
 
 
-def vector_norm(x: Any, ord: Any = None, axis: Any = None) -> Any:
-    if axis is None and ord is None:
+def vector_norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
+    if axis is None and ord is None and not keepdims:
         return norm(x)
-    if axis is None and len(np.shape(x)) != 1:
+    if axis is None and ord is not None and len(np.shape(x)) != 1:
         return np.linalg.matrix_norm(x, ord=ord)  # which does not compile
     sizes = np.abs(np.multiply(x, 1.0))
     if ord is None or ord == 2:
-        return np.sqrt(np.sum(np.square(sizes), axis=axis))
+        return np.sqrt(np.sum(np.square(sizes), axis, keepdims=keepdims))
     if ord == 0:
-        return np.sum(sizes != 0, axis=axis) * 1.0
+        return np.sum(sizes != 0, axis, keepdims=keepdims) * 1.0
     if abs(ord) == math.inf:
-        return np.max(sizes, axis=axis) if ord > 0 else np.min(sizes, axis=axis)
-    return np.sum(sizes**ord, axis=axis) ** (1 / ord)
+        return np.max(sizes, axis, keepdims=keepdims) if ord > 0 else np.min(sizes, axis, keepdims=keepdims)
+    return np.sum(sizes**ord, axis, keepdims=keepdims) ** (1 / ord)
 
 
 def average(a: Any, *, weights: Any = None) -> Any:
@@ -135,11 +135,19 @@ def bincount(x: Any, /, *, minlength: Any = 0) -> Any:
     return counts
 
 
-def weighted_choice(rng: Any, items: Any, p: Any) -> Any:
+def choice_edges(p: Any, count: Any) -> Any:
     edges = np.cumsum(np.multiply(p, 1.0))
-    if len(edges) != len(items) or np.min(p) < 0 or not abs(edges[-1] - 1) <= 1.4901161193847656e-08:
+    if len(edges) != count or np.min(p) < 0 or not abs(edges[-1] - 1) <= 1.4901161193847656e-08:
         raise ValueError("p must hold one probability for each item, and sum to 1")
-    return items[np.count_nonzero(edges / edges[-1] <= rng.random())]
+    return edges
+
+
+def weighted_choice(rng: Any, edges: Any) -> Any:
+    return np.count_nonzero(edges / edges[-1] <= rng.random())
+
+
+def shuffled_rows(rng: Any, x: Any) -> Any:
+    return np.asarray(x)[rng.permutation(len(x))]
 
 
 def list_index(items: Any, wanted: Any, /) -> Any:
@@ -178,7 +186,7 @@ RECIPES = {
     np.float_power: lambda a, b, /: np.power(np.multiply(a, 1.0), b),
     np.fmax: lambda a, b, /: np.where(np.greater_equal(a, b) | np.isnan(b), a, b),
     np.fmin: lambda a, b, /: np.where(np.less_equal(a, b) | np.isnan(b), a, b),
-    sorted: lambda items, /: list(sort(list(items))),
+    sorted: lambda items, /, *, reverse=False: list(sort(list(items))[:: -1 if reverse else 1]),
     operator.add: lambda a, b, /: a + b,
     operator.sub: lambda a, b, /: a - b,
     operator.mul: lambda a, b, /: a * b,

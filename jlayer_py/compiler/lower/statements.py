@@ -19,6 +19,7 @@ from jlayer_py.compiler.lower import (
     expressions,
     indexing,
     iteration,
+    lists,
     names,
     operators,
     results,
@@ -116,7 +117,7 @@ def _shares(fn: Function, targets: list[ast.expr], value: Any) -> tuple[Any, ...
     end = len(items) - (len(targets) - star - 1)
     if end < star:
         fn.fail(ValueError("not enough values to unpack"))
-    return *items[:star], iteration.list_of(fn, items[star:end], targets[star]), *items[end:]
+    return *items[:star], lists.list_of(fn, items[star:end], targets[star]), *items[end:]
 
 
 def _write_item(fn: Function, holder: Any, key: Any, value: Any) -> None:

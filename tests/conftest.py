@@ -8,6 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import jlayer_py
+from jlayer_py.compiler import threads
+from tests.compiler.support import eager_threads
 
 ROOT = Path(__file__).parent.parent
 
@@ -38,3 +40,14 @@ def engine(request):
 def reference():
     """Load the cases that JLayer recorded, as in reference("life")."""
     return lambda name: json.loads((ROOT / "tests" / "data" / f"{name}.json").read_text())
+
+
+@pytest.fixture
+def four_cores(monkeypatch):
+    """Share every call among four threads. Gives a function that counts the calls shared so far."""
+    monkeypatch.setattr(threads, "cores", lambda: 4)
+    jlayer_py.set_num_threads(None)
+    with eager_threads() as shared:
+        yield shared
+    monkeypatch.undo()
+    jlayer_py.set_num_threads(None)

@@ -79,8 +79,6 @@ class Kernel:
         self.call = ENTRY(self.entry)
 
     def __call__(self, notes: list[Any], request: int, frame: int, details: int) -> int:
-        if request == RESERVE:
-            return _reserve(notes, *_TWO_WORDS.from_address(details)[:])
         turn, unit = _TWO_WORDS.from_address(details)[:] if self.sweeps else (0, -1)
         details += 16 * self.sweeps
         if request == POLL:
@@ -89,14 +87,20 @@ class Kernel:
         if request == START:
             crew.start(self.pace, self.entry, _WORD.from_address(details).value)
             return 0
-        site = self.sites[request]
-        made = site.build(*_read(details, site.kinds))
-        if not site.raises:
-            notes.append(made)
-            return 0
-        vars(made)["_jl_turn"] = turn
+        if request == RESERVE:
+            try:
+                return _reserve(notes, *_TWO_WORDS.from_address(details)[:])
+            except MemoryError as error:
+                made, line = error, None
+        else:
+            site = self.sites[request]
+            made, line = site.build(*_read(details, site.kinds)), site.line
+            if not site.raises:
+                notes.append(made)
+                return 0
+        vars(made)["_jl_turn"] = id(notes), turn
         store = unit >= 0 and ctypes.cast(_read(frame + 8, (int,))[0], ctypes.py_object).value
-        raise locate(made, f"unit {store.position(unit)}" if store else "", site.line)
+        raise locate(made, f"unit {store.position(unit)}" if store else "", line)
 
 
 def _reserve(notes: list[Any], room: int, size: int) -> int:

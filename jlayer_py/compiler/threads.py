@@ -1,10 +1,10 @@
 """How many threads a call may use, and the Python side of sharing it among them."""
 
-import concurrent.futures
-import contextlib
+import _thread
 import functools
 import operator
 import os
+import queue
 import struct
 import threading
 from typing import Any
@@ -73,7 +73,8 @@ class Crew:
         self.board[:] = 0
         self.board[at.WORTH] = _WORTH_SHARING_NS
         self.count_seats()
-        self.pool: concurrent.futures.ThreadPoolExecutor | None = None
+        #: Each seat's helper sleeps until the entry point of `serve` is put in its queue.
+        self.bells: dict[int, queue.SimpleQueue[int]] = {}
         self.lock, self.errors = threading.Lock(), list[BaseException]()
 
     def count_seats(self) -> None:
@@ -107,25 +108,38 @@ class Crew:
         if request == WAKE:
             self._wake()
         elif request == FAILED:
-            self._keep_if_first(notes.pop())
+            self._keep_if_first(notes)
         elif request == RAISE:
             raise self.errors.pop()
         return 0
 
-    def _keep_if_first(self, error: BaseException) -> None:
-        turn = getattr(error, "_jl_turn", -1)
+    def _keep_if_first(self, notes: list[Any]) -> None:
+        error = notes.pop()
+        call, turn = getattr(error, "_jl_turn", (0, 0))
+        # What no unit of this call raised came from a signal handler, and stops everything.
+        turn = turn if call == id(notes) else -1
         with self.lock:
             if turn < self.board[at.LIMIT] and not isinstance(error, Cancelled):
                 self.errors, self.board[at.LIMIT] = [error], turn
 
     def _wake(self) -> None:
+        """Ctrl-C can strike anywhere here, and would leave a lock of `threading` or of an executor held."""
         self.count_seats()
-        self.pool = self.pool or concurrent.futures.ThreadPoolExecutor(at.MOST_SEATS, "jlayer")
-        serve = ENTRY(_entry(_SERVE))
+        serve = _entry(_SERVE)
         for seat in range(1, self.board[at.THREADS]):
-            if not self.board[at.SEATS + seat * at.SEAT_WORDS + at.AWAKE]:
-                with contextlib.suppress(RuntimeError):  # an interpreter that is exiting starts no threads
-                    self.pool.submit(serve, self.frame, [], seat, FUEL)
+            if seat not in self.bells:
+                bell = queue.SimpleQueue[int]()
+                try:
+                    _thread.start_new_thread(self._help, (seat, bell))
+                except RuntimeError:  # the interpreter is exiting, or the system allows no more threads
+                    return
+                self.bells[seat] = bell
+            if not self.board[at.SEATS + seat * at.SEAT_WORDS + at.AWAKE] and self.bells[seat].empty():
+                self.bells[seat].put(serve)
+
+    def _help(self, seat: int, bell: "queue.SimpleQueue[int]") -> None:
+        while True:
+            ENTRY(bell.get())(self.frame, [], seat, FUEL)
 
 
 crew = Crew()

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from jlayer_py.compiler import plan
+from jlayer_py.compiler.native import cache
 from tests.compiler.support import as_method, python, script
 
 # On CPython 3.11.5 to 3.11.7, `ast.parse` raises SystemError if a collection runs Python that parses too, or
@@ -59,11 +60,12 @@ def double(x):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_process_forked_while_another_thread_plans_can_plan():
+@pytest.mark.parametrize("hold", [plan._alone, lambda: cache.global_compiler_lock])
+def test_a_process_forked_while_another_thread_plans_or_compiles_can_do_so(hold):
     planning = threading.Event()
 
     def plan_slowly():
-        with plan._alone():
+        with hold():
             planning.set()
             time.sleep(0.2)
 

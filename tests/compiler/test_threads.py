@@ -4,8 +4,6 @@ import concurrent.futures
 import multiprocessing
 import signal
 import threading
-import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,7 +27,8 @@ from jlayer_py import (
     synchronous,
 )
 from jlayer_py.compiler import board, threads
-from tests.compiler.support import eager_threads, python, script
+
+pytestmark = pytest.mark.usefixtures("four_cores")
 
 
 @layer_unit
@@ -109,16 +108,6 @@ class Cell:
     def spin(self, forever):
         while forever:
             self.y += 1.0
-
-
-@pytest.fixture(autouse=True)
-def four_cores(monkeypatch):
-    monkeypatch.setattr(threads, "cores", lambda: 4)
-    set_num_threads(None)
-    with eager_threads() as shared:
-        yield shared
-    monkeypatch.undo()
-    set_num_threads(None)
 
 
 def ring(size=8):
@@ -209,71 +198,6 @@ def test_results_do_not_depend_on_the_number_of_threads(four_cores):
         set_num_threads(count)
         assert relaxed() == expected
         assert (four_cores(), threads.crew.board[board.THREADS]) == (10 * (count - 1), count)
-
-
-@layer_unit
-class Worker:
-    runs: int = layer_field()
-    ix: tuple[int, ...] = layer_field(is_index=True)
-
-    @layer_method
-    def count(self):
-        self.runs += 1
-
-    @layer_method
-    def fail_or_hang(self, failing, steps):
-        """Units before the failing one take a while, and those after it never end."""
-        done = 0
-        while done < steps or self.ix[0] > failing:
-            done += 1 if done < steps else 0
-        self.runs += 1 // (self.ix[0] - failing)
-
-
-@layer_program
-def count_often(layer, times):
-    for _ in range(times):
-        layer.count()
-
-
-@pytest.mark.parametrize("size", [3, 257, 4099])
-def test_each_unit_runs_once_in_each_of_many_brief_jobs(four_cores, size):
-    count_often(Layer[Worker](300), 1)
-    layer = Layer[Worker](size)
-    count_often(layer, 20_000)
-    assert layer.runs.tolist() == [20_000] * size
-    assert size < 256 or four_cores() > 20_000
-
-
-@pytest.mark.parametrize("failing", [0, 70, 150, 298])
-def test_a_failure_stops_later_units_that_would_never_end(failing):
-    layer = Layer[Worker](300)
-    with pytest.raises(ZeroDivisionError, match=rf"unit \({failing},\)"):
-        layer.fail_or_hang(failing, 50_000)
-    assert layer.runs.tolist() == [-1] * failing + [0] * (300 - failing)
-
-
-def test_python_exits_while_a_daemon_thread_keeps_the_helpers_busy(tmp_path):
-    source = """
-        import threading
-        from tests.compiler.test_threads import Layer, Worker, count_often
-
-        layer = Layer[Worker](1_000_000)
-        count_often(layer, 100)
-        threading.Thread(target=count_often, args=(layer, 10**15), daemon=True).start()
-        while layer.runs[0] < 1000:
-            pass
-        print("done")
-    """
-    assert python(script(tmp_path, source), PYTHONPATH=Path(__file__).parents[2]) == "done"
-
-
-def test_helpers_go_to_sleep_when_there_is_no_work():
-    count_often(Layer[Worker](100_000), 100)
-    awake = threads.crew.board[board.SEATS + board.AWAKE :: board.SEAT_WORDS]
-    deadline = time.monotonic() + 60
-    while awake.any() and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert not awake.any()
 
 
 def test_the_first_failure_is_reported_and_earlier_units_are_done():

@@ -147,7 +147,8 @@ def scratch(fn: Function, count: Num, number: Number, hint: str, words: int = RO
     fn.check(too_large, lambda size: MemoryError(f"an array of {size:,} elements is too large"), count)
     start, size = fn.name("start"), plain("*", count, const(number.dtype.itemsize))
     taken = "".join(f"{code}, " for code in busy)
-    fn.assign(start, f"reserve(frame, notes, {bare(size.code)}, {words}, ({taken}))")
+    place = ", ".join(map(str, fn.sweep.place if fn.sweep else ()))
+    fn.assign(start, f"reserve(frame, notes, {bare(size.code)}, {words}, ({taken}), ({place}))")
     fn.stop_if(f"{start} < 0")
     fn.assign(name, f"cells({start}, {fn.cells_type(cells)})")
     return cells

@@ -23,8 +23,8 @@ _TEAM = 'cells(team, "int64", 0)'
 _WINDOWED_UNITS = 1 << 15
 #: A window is this many times as long as its margin, and no shorter than this many bytes of all snapshots.
 _WINDOW_MARGINS, _WINDOW_BYTES = 16, 1 << 15
-#: The words of stack for all snapshots, and again for all windows. Asking the host for more takes the GIL.
-_STACK_WORDS = 1 << 13
+#: The words of stack for all windows, or else for all snapshots. Asking the host for more takes the GIL.
+_STACK_WORDS = 5000
 #: The most chunks for each thread. More even out units that differ in cost.
 _MOST_PIECES = 32
 
@@ -94,7 +94,8 @@ def _take_snapshots(fn: Function, snapshots: list[Snapshot], reach: Num) -> Num:
     sweep, count = fn.sweep, fn.sweep.count
     for snapshot in snapshots:
         size = stores.size_input(fn, "cells", f"len({sweep.layer.store.variable}.columns[{snapshot.path!r}])")
-        copy = memory.scratch(fn, size, snapshot.live.number, "copy", _STACK_WORDS // len(snapshots))
+        words = _STACK_WORDS // len(snapshots) if reach is ZERO else 0
+        copy = memory.scratch(fn, size, snapshot.live.number, "copy", words)
         _point(fn, snapshot, f"address({copy})")
         if reach is ZERO:
             _copy(fn, f"address({snapshot.old})", snapshot.live, ZERO, size)

@@ -21,6 +21,11 @@ from numba.core.compiler_lock import global_compiler_lock
 
 _loaded: dict[str, tuple[int, Any]] = {}
 
+if hasattr(os, "register_at_fork"):
+    # A child would wait for ever for a compilation that another thread had under way.
+    _acquire, _release = global_compiler_lock.acquire, global_compiler_lock.release
+    os.register_at_fork(before=_acquire, after_in_parent=_release, after_in_child=_release)
+
 
 def cache_folder() -> Path:
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")

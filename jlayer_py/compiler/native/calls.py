@@ -30,6 +30,10 @@ def _ask_function(context: Any, module: Any) -> Any:
     builder, void = ir.IRBuilder(function.append_basic_block()), ir.VoidType()
     frame, notes, request, details = function.args
     error = [builder.alloca(I64) for _ in range(3)]
+    # A daemon thread that runs on while Python exits must stay away from it.
+    exiting = _python(builder, "_" * (sys.version_info < (3, 13)) + "Py_IsFinalizing", I32)
+    with builder.if_then(builder.icmp_signed("!=", exiting, I32(0))):
+        builder.ret(I64(-1))
     state = _python(builder, "PyGILState_Ensure", I32)
     host, formats = builder.load(word(builder, frame, 0)), context.insert_const_string(module, "OLLL")
     answer = _python(
@@ -80,7 +84,7 @@ def ask(typing: Any, frame: Any, notes: Any, request: Any, details: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def reserve(typing: Any, frame: Any, notes: Any, size: Any, words: Any, busy: Any) -> Any:
+def reserve(typing: Any, frame: Any, notes: Any, size: Any, words: Any, busy: Any, place: Any) -> Any:
     """The address of `size` bytes that belong to this call site and start at none of `busy`, or -1.
 
     Up to so many `words` lie on the stack. More come from the host, which keeps them for the next time.
@@ -106,14 +110,14 @@ def reserve(typing: Any, frame: Any, notes: Any, size: Any, words: Any, busy: An
         with builder.if_then(
             builder.icmp_signed(">", args[2], builder.load(word(builder, room, 1))), likely=False
         ):
+            details = [*cgutils.unpack_tuple(builder, args[5]), room, args[2]]
             builder.store(
-                _ask(context, builder, args[0], args[1], I64(RESERVE), [room, args[2]]),
-                word(builder, room, 0),
+                _ask(context, builder, args[0], args[1], I64(RESERVE), details), word(builder, room, 0)
             )
             builder.store(args[2], word(builder, room, 1))
         return builder.load(word(builder, room, 0))
 
-    return INT(frame, INT, INT, words, busy), generate
+    return INT(frame, INT, INT, words, busy, _plain(place)), generate
 
 
 def _enter(builder: Any, entry: Any, *args: Any) -> Any:

@@ -9,9 +9,7 @@ from jlayer_py.compiler.vocabulary import FAILED, POLL, RAISE, WAKE
 
 #: A chunk takes at least this long, so that claiming it costs little.
 _CHUNK_NS = 8_000
-_SPINS_PER_POLL = 4096
-#: Python waits for the helpers when it exits, even while a daemon thread keeps posting jobs.
-_LONGEST_SERVICE_NS = 200_000_000
+_POLL_NS = 5_000_000
 #: Waiting for a helper that has lost its core costs time. Once that outweighs what sharing has lately saved,
 #: brief jobs run alone for this many times as long.
 _REST, _MOST_SAVED_NS = 16, 10_000_000
@@ -70,13 +68,13 @@ def lead(frame: Any, notes: int, team: int, fuel: int) -> int:
         fetch_add(board, at.JOB, 1)
 
         # The helpers use memory that the caller is about to free, so not even Ctrl-C may cut this wait short.
-        own, spins = clock() - start, 0
+        polled = clock()
+        own = polled - start
         while fetch_add(board, at.INSIDE, 0):
-            spins += 1
             if interrupted:
                 board[at.LIMIT] = -1
-            elif spins % _SPINS_PER_POLL == 0:
-                interrupted = ask(frame, notes, POLL, (0,)) < 0
+            elif clock() > polled + _POLL_NS:
+                interrupted, polled = ask(frame, notes, POLL, (0,)) < 0, clock()
             give_way()
         board[at.LAST_END] = end = clock()
         busy = own + board[at.BUSY]
@@ -100,7 +98,7 @@ def lead(frame: Any, notes: int, team: int, fuel: int) -> int:
 def serve(frame: Any, notes: int, seat: int, fuel: int) -> int:
     """Help with each job that is posted, until there has been none for a while."""
     board, awake = cells(frame[1], "int64", 0), at.SEATS + seat * at.SEAT_WORDS + at.AWAKE
-    seen, until, last = 0, clock() + at.LINGER_NS, clock() + _LONGEST_SERVICE_NS
+    seen, until = 0, clock() + at.LINGER_NS
     while not swap(board, awake, 1):
         waiting = True
         while waiting:
@@ -120,7 +118,7 @@ def serve(frame: Any, notes: int, seat: int, fuel: int) -> int:
                         ask(frame, notes, FAILED, (0,))
                         break
                 fetch_add(board, at.BUSY, clock() - start)
-                until = min(clock() + at.LINGER_NS, last)
+                until = clock() + at.LINGER_NS
             fetch_add(board, at.INSIDE, -1)
             waiting = start < until
         swap(board, awake, 0)

@@ -28,9 +28,9 @@ THRESHOLD, RATE = 0, 1
 #: The entry points of the leader and of the kernel, the id of the crew, and the address of the board.
 LEADER, KERNEL, CREW, BOARD = range(2, 6)
 
-#: How long a helper spins for another job before it sleeps.
-LINGER_NS = 150_000
+#: How long a helper spins for another job before it sleeps. It outlasts a step of Python between two calls.
+LINGER_NS = 1_000_000
 #: Waking a helper takes tens of microseconds. A job pays for that if it is this many times worth sharing.
 WORTH_WAKING = 8
-#: A stream of briefer jobs wakes helpers at most this often.
-WAKE_INTERVAL_NS = 1_000_000
+#: Briefer jobs wake helpers if they follow each other this closely, and at most this often.
+STREAM_GAP_NS, WAKE_INTERVAL_NS = 150_000, 1_000_000

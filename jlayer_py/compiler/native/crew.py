@@ -52,7 +52,7 @@ def lead(frame: Any, notes: int, team: int, fuel: int) -> int:
         asleep = 0
         for seat in range(1, size):
             asleep |= 1 - board[at.SEATS + seat * at.SEAT_WORDS + at.AWAKE]
-        frequent = start - board[at.LAST_END] < at.LINGER_NS and start > board[at.NEXT_WAKE]
+        frequent = start - board[at.LAST_END] < at.STREAM_GAP_NS and start > board[at.NEXT_WAKE]
         interrupted = False
         if asleep and (frequent or not brief):
             board[at.NEXT_WAKE] = start + at.WAKE_INTERVAL_NS

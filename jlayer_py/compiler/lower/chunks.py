@@ -39,6 +39,10 @@ class Snapshot:
     #: Whether it is read other than through a stencil of the unit being run.
     read_anywhere: bool = False
 
+    @property
+    def width(self) -> int:
+        return self.live.number.dtype.itemsize
+
 
 def around(fn: Function, kernel: Kernel, before: Block, loop: Block, low: Num, high: Num) -> None:
     """Write what comes `before` the loop over the units from `low` to `high`, and then that loop."""
@@ -82,11 +86,19 @@ def _claim(fn: Function, low: Num, high: Num) -> None:
     fn.assign(high.code, f"min({low} + {_TEAM}[{board.CHUNK}], {_TEAM}[{board.STOP}])")
 
 
-def _copy(fn: Function, target: Any, source: Cells, start: Any, count: Any) -> None:
-    """Copy elements to the same places of the array at the address `target`."""
-    width = source.number.dtype.itemsize
-    ends = (f'cells({base} + {start} * {width}, "uint8", 0)' for base in (target, f"address({source})"))
-    fn.emit(f"copy_bytes({', '.join(ends)}, {count} * {width})")
+def _copy(fn: Function, snapshot: Snapshot, target: Any, source: Any, start: Any, count: Any) -> None:
+    """Copy elements to the same places of another array. Both are given as addresses."""
+    ends = (f'cells({base} + {start} * {snapshot.width}, "uint8", 0)' for base in (target, source))
+    fn.emit(f"copy_bytes({', '.join(ends)}, {count} * {snapshot.width})")
+
+
+def _margin(fn: Function, snapshot: Snapshot, edge: Any, chunk: Num, reach: Num) -> str:
+    """The address of an array that holds the past around an edge between chunks.
+
+    All margins but the last lie end to end, so that most of a large snapshot's memory is never touched.
+    """
+    skipped = f"(quotient({edge}, {chunk}) - 1) * ({chunk} - 2 * {reach}) * {snapshot.width}"
+    return f"address({snapshot.old}) - select({edge} + {chunk} + {reach} > {fn.sweep.count}, 0, {skipped})"
 
 
 def _take_snapshots(fn: Function, snapshots: list[Snapshot], reach: Num) -> Num:
@@ -98,10 +110,10 @@ def _take_snapshots(fn: Function, snapshots: list[Snapshot], reach: Num) -> Num:
         copy = memory.scratch(fn, size, snapshot.live.number, "copy", words)
         _point(fn, snapshot, f"address({copy})")
         if reach is ZERO:
-            _copy(fn, f"address({snapshot.old})", snapshot.live, ZERO, size)
+            _copy(fn, snapshot, f"address({snapshot.old})", f"address({snapshot.live})", ZERO, size)
     if reach is ZERO:
         return ZERO
-    shortest = _WINDOW_BYTES // sum(snapshot.live.number.dtype.itemsize for snapshot in snapshots)
+    shortest = _WINDOW_BYTES // sum(snapshot.width for snapshot in snapshots)
     chunk = fn.let("chunk", greatest(plain("*", const(_WINDOW_MARGINS), reach), const(shortest)))
     # That is the margins between chunks, and all of the first and last chunks, where a grid wraps.
     edge, last, start, stop = map(fn.name, ("edge", "last_edge", "start", "stop"))
@@ -110,7 +122,8 @@ def _take_snapshots(fn: Function, snapshots: list[Snapshot], reach: Num) -> Num:
         fn.assign(start, f"select({edge} == {chunk}, 0, {edge} - {reach})")
         fn.assign(stop, f"select({edge} == {last}, {count}, {edge} + {reach})")
         for snapshot in snapshots:
-            _copy(fn, f"address({snapshot.old})", snapshot.live, start, f"({stop} - {start})")
+            target = _margin(fn, snapshot, edge, chunk, reach)
+            _copy(fn, snapshot, target, f"address({snapshot.live})", start, f"({stop} - {start})")
     return chunk
 
 
@@ -157,15 +170,13 @@ def _open_windows(fn: Function, snapshots: list[Snapshot], reach: Num, low: Num,
         size = fn.let("length", plain("+", length, plain("*", const(2), reach)).but(hi=MAX_LENGTH))
         for snapshot in snapshots:
             window = memory.scratch(fn, size, snapshot.live.number, "window", _STACK_WORDS // len(snapshots))
-            width = snapshot.live.number.dtype.itemsize
-            origin = fn.let(
-                "origin", Num(f"(address({window}) - ({low} - {reach}) * {width})", int, 0, 0), pure=False
-            )
+            origin = fn.name("origin")
+            fn.assign(origin, f"address({window}) - ({low} - {reach}) * {snapshot.width}")
             parts = (
-                (snapshot.old, f"({low} - {reach})", reach),
-                (snapshot.live, low, length),
-                (snapshot.old, high, reach),
+                (_margin(fn, snapshot, low, length, reach), f"({low} - {reach})", reach),
+                (f"address({snapshot.live})", low, length),
+                (_margin(fn, snapshot, high, length, reach), high, reach),
             )
-            for source, start, count in parts:
-                _copy(fn, origin, source, start, count)
-            _point(fn, snapshot, origin.code)
+            for part in parts:
+                _copy(fn, snapshot, origin, *part)
+            _point(fn, snapshot, origin)

@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import inspect
-import os
 import struct
 import threading
 from collections.abc import Callable, Iterator
@@ -17,7 +16,7 @@ from jlayer_py.compiler.emit.values import NONE, Unreachable, Unsupported
 from jlayer_py.compiler.kernel import FORMATS, Kernel
 from jlayer_py.compiler.lower import arrays, calls, export, outside, sweep
 from jlayer_py.compiler.lower.results import Result
-from jlayer_py.compiler.threads import get_num_threads
+from jlayer_py.compiler.threads import get_num_threads, hold_across_fork
 from jlayer_py.compiler.vocabulary import FUEL
 from jlayer_py.storage.arithmetic import end_to_end
 from jlayer_py.storage.layouts import Layout, offsets_of
@@ -25,10 +24,7 @@ from jlayer_py.storage.span import Span
 from jlayer_py.unit.spec import Method
 
 _planning = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_planning.acquire, after_in_parent=_planning.release, after_in_child=_planning.release
-    )
+hold_across_fork(_planning)
 
 
 class Plan:

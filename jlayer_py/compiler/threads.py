@@ -45,6 +45,12 @@ def get_num_threads() -> int:
     return min(_cap or cores(), cores(), at.MOST_SEATS)
 
 
+def hold_across_fork(lock: Any) -> None:
+    """Have `fork` wait for a lock. A child would otherwise wait for ever for a thread that it lacks."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+
+
 class Cancelled(Exception):
     """An earlier unit has failed on another thread."""
 

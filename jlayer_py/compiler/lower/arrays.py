@@ -119,9 +119,10 @@ def number(fn: Function, value: Any) -> Num:
 
 def advice_on(fn: Function, value: Any) -> str:
     """What to add to a complaint about `value`, if a method has an array where a number belongs."""
-    homes = {home for home, _ in reads_of(value)} if isinstance(value, Array) and fn.sweep else set()
-    given = (argument for argument in fn.sweep.arguments if isinstance(argument, Array)) if homes else ()
-    if any(home in homes for argument in given for home, _ in reads_of(argument)):
+    if not (fn.sweep and isinstance(value, Array)):
+        return ""
+    given = (argument for argument in fn.sweep.arguments if isinstance(argument, Array))
+    if scattered(value) & scattered(*given):
         return "; for one value a unit, annotate the parameter LayerParam"
     return ""
 

@@ -57,15 +57,12 @@ def _is_fancy(key: Any) -> bool:
 
 def _locate(fn: Function, array: Array, key: Any) -> tuple[Array, Index | None]:
     """The array and index of the one element that `key` names, or the part of the array and None."""
-    if isinstance(key, tuple) and key and all(isinstance(part, Array) for part in key):
-        if len(key) > 1:
-            return _paired(fn, array, key), None
-        key = key[0]
-    if isinstance(key, Array):
-        return _gathered(fn, array, key), None
+    keys = key if isinstance(key, tuple) else (key,)
+    if keys and all(isinstance(part, Array) for part in keys):
+        return _gathered(fn, array, keys), None
     if isinstance(key, tuple) and array.role == "list":
         raise Unsupported("a list is indexed by a tuple")
-    parts = [flow.solid(fn, part) for part in (key if isinstance(key, tuple) else [key])]
+    parts = [flow.solid(fn, part) for part in keys]
     spare = len(array.shape) - sum(part not in (NONE, ELLIPSIS) for part in parts)
     if spare < 0:
         fn.fail(IndexError(f"{array.label}: too many indices for {len(array.shape)} axes"))
@@ -132,32 +129,24 @@ def transposed(fn: Function, array: Array) -> Array:
     return arrays.computed(fn, _mapped(fn, array, array.shape[::-1], lambda index: index[::-1]))
 
 
-def _gathered(fn: Function, array: Array, key: Array) -> View:
-    if array.role == "list" or arrays.sample(key).kind is float:
+def _masked(fn: Function, array: Array, mask: Array) -> View:
+    if len(mask.shape) not in (1, len(array.shape)):
+        raise Unsupported("a mask over some of the axes")
+    for size, wanted in zip(mask.shape, array.shape):
+        error = lambda a, b: IndexError(f"{array.label}: a mask of length {a} does not match {b}")  # noqa: E731
+        fn.check(compare(fn, "!=", size, wanted), error, size, wanted, harmless=False)
+    array = arrays.flattened(fn, array) if len(mask.shape) > 1 else array
+    return _gathered(fn, array, (calls.in_prelude(fn, prelude.flatnonzero, mask),))
+
+
+def _gathered(fn: Function, array: Array, keys: tuple[Array, ...]) -> View:
+    """`array[mask]`, or `array[rows, columns]` with an array of integers for each of the first axes."""
+    kinds = [arrays.sample(key).kind for key in keys]
+    if array.role == "list" or len(keys) > len(array.shape) or float in kinds:
         raise Unsupported("this kind of index")
-    if arrays.sample(key).kind is bool:
-        if len(key.shape) not in (1, len(array.shape)):
-            raise Unsupported("a mask over some of the axes")
-        for size, wanted in zip(key.shape, array.shape):
-            error = lambda a, b: IndexError(f"{array.label}: a mask of length {a} does not match {b}")  # noqa: E731
-            fn.check(compare(fn, "!=", size, wanted), error, size, wanted, harmless=False)
-        array = arrays.flattened(fn, array) if len(key.shape) > 1 else array
-        key = calls.in_prelude(fn, prelude.flatnonzero, key)
-    key, depth = arrays.settled(fn, key), len(key.shape)
-
-    def inner(index: Index) -> Index:
-        return memory.position(fn, arrays.get(fn, key, index[:depth]), array.shape[0], array.label), *index[
-            depth:
-        ]
-
-    return _mapped(fn, array, (*key.shape, *array.shape[1:]), inner, key)
-
-
-def _paired(fn: Function, array: Array, keys: tuple[Array, ...]) -> View:
-    """`array[rows, columns]`, with an array of integers for each of the first axes."""
-    if array.role == "list" or len(keys) > len(array.shape):
-        raise Unsupported("this kind of index")
-    if any(arrays.sample(key).kind is not int for key in keys):
+    if kinds == [bool]:
+        return _masked(fn, array, keys[0])
+    if bool in kinds:
         raise Unsupported("several index arrays that are not all of integers")
     keys = arrays.settled(fn, keys)
     shape = broadcasting.common_shape(fn, list(keys))

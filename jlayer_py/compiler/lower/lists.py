@@ -46,7 +46,7 @@ def list_of(fn: Function, items: tuple[Any, ...], node: Any) -> Any:
 
 
 def collected(fn: Function, items: Any, node: Any = None) -> Any:
-    """`list(items)`: a list of numbers in temporary memory, or a tuple of other things."""
+    """`list(items)`: a list of numbers or units in temporary memory, or a tuple of other things."""
     if not isinstance(items, Comprehension):
         whole = iteration.series(fn, items)
         if iteration.is_static(whole):

@@ -19,12 +19,11 @@ import numba
 from numba.core import registry
 from numba.core.compiler_lock import global_compiler_lock
 
+from jlayer_py.compiler.threads import hold_across_fork
+
 _loaded: dict[str, tuple[int, Any]] = {}
 
-if hasattr(os, "register_at_fork"):
-    # A child would wait for ever for a compilation that another thread had under way.
-    _acquire, _release = global_compiler_lock.acquire, global_compiler_lock.release
-    os.register_at_fork(before=_acquire, after_in_parent=_release, after_in_child=_release)
+hold_across_fork(global_compiler_lock)
 
 
 def cache_folder() -> Path:

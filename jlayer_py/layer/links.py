@@ -75,7 +75,9 @@ class PerLinkLayer(FieldLayer):
             values = exact_array(values, self._label)
             if values.ndim < 2:
                 return values
-            if values.shape[:-1] == self._jl_span.shape:
+            # On a small ring a matrix can also look like a row of links for each unit, in another order.
+            is_matrix = values.shape == (layout.units, self._wiring.pairs.sources) and self._wiring.pairs.wrap
+            if values.shape[:-1] == self._jl_span.shape and not is_matrix:
                 if (np.diff(layout.ptr)[self._jl_span.units()] == values.shape[-1]).all():
                     return values.reshape(-1)
         self._whole("A matrix or a graph")
@@ -109,17 +111,19 @@ class LinksLayer(PerLinkLayer):
     __slots__ = ()
 
     def connect(self, source: Any, relation: Any) -> None:
-        """Give the unit at x one link for each index y of `source` with `relation(x, y)`, in row-major order.
+        """Give the unit at x one link for each index y of `source` with `relation(x, y)`.
 
-        `source` is a field layer, or a layer if the links are units. Connecting again replaces the links
-        and restarts their `per=` vectors.
+        They are in row-major order of y or, for wrapped neighbours, of their offsets. `source` is a field
+        layer, or a layer if the links are units. Connecting again replaces the links and restarts their
+        `per=` vectors.
         """
         connect(self, source, relation)
 
     def associate(self, other: "LinksLayer", relation: Any) -> None:
         """Make one new cell for each related pair (x here, y in the layer of `other`), shared by both ends.
 
-        Unit x lists its cells by y, and unit y lists its cells by x. Both ends' `per=` vectors restart.
+        Each end lists its cells in the order in which `connect` would list the units at the other end. Both
+        ends' `per=` vectors restart.
         """
         associate(self, other, relation)
 

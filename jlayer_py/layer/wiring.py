@@ -50,7 +50,7 @@ def associate(links: FieldLayer, other: Any, relation: Any) -> None:
     cell = Field("cell", field.label, form, element, default=default)
     link_bytes = bytes_each(cell) + _link_bytes(store, field) + _link_bytes(far, far_field)
     pairs = rule_of(relation).layout(Ends(_end(store), _end(far), link_bytes))
-    by_x, by_y, transposed = cell_layouts(pairs)
+    by_x, by_y, transposed = cell_layouts(pairs, store.shape)
     cells = Store(UnitSpec(None, {"cell": cell}, {}), (pairs.total,))
     with _all_or_nothing(store), _all_or_nothing(far):
         _wire(store, field, Wiring(by_x, cells, "cell", far.shape, far.labels, pairs))

@@ -1,10 +1,12 @@
 """The rule behind every relation, and the ways to combine rules."""
 
 import functools
+import itertools
 
 import numpy as np
 
 from jlayer_py.relation.choose import layout_of_pairs, stencil_of
+from jlayer_py.relation.order import Wrap, ordered
 from jlayer_py.relation.pairs import Ends, Pairs
 from jlayer_py.storage.layouts import UNROLLED_LINKS, Layout, Zones
 from jlayer_py.storage.memory import require_memory
@@ -18,6 +20,8 @@ class Rule:
     #: If the rule depends only on grid offsets: the offset beyond which its answer is `far`.
     reach: int | None = None
     far = False
+    #: Whether all its pairs are those of `same` or `neighbors`.
+    local = False
 
     def within(self, candidates: Pairs, ends: Ends) -> Pairs:
         """The related pairs among `candidates`."""
@@ -26,7 +30,14 @@ class Rule:
     def transposed(self) -> "Rule":
         return self
 
+    def wrap(self, ends: Ends) -> Wrap:
+        """The axes along which its links are listed by their offsets."""
+        return ()
+
     def layout(self, ends: Ends) -> Layout:
+        return ordered(self._layout_by_source(ends), ends.x.shape, self.wrap(ends))
+
+    def _layout_by_source(self, ends: Ends) -> Layout:
         shape, sources = ends.x.shape, ends.y.size
         if self.reach is None:
             return self._layout_by_rows(ends)
@@ -68,11 +79,17 @@ class Both(Rule):
         if left.reach is not None and right.reach is not None:
             self.reach = max(left.reach, right.reach)
         self.far = (left.far or right.far) if union else (left.far and right.far)
+        self.local = (left.local and right.local) if union else (left.local or right.local)
 
     def within(self, candidates: Pairs, ends: Ends) -> Pairs:
         first, second = sorted(self.rules, key=lambda rule: rule.tests_pairs)
         found = first.within(candidates, ends)
         return found | second.within(candidates - found, ends) if self.union else second.within(found, ends)
+
+    def wrap(self, ends: Ends) -> Wrap:
+        if self.union and not self.local:
+            return ()
+        return tuple(map(any, itertools.zip_longest(*(rule.wrap(ends) for rule in self.rules))))
 
     def transposed(self) -> Rule:
         return Both(self.rules[0].transposed(), self.rules[1].transposed(), self.union)

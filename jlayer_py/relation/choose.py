@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jlayer_py.relation.order import link_numbers
 from jlayer_py.relation.pairs import Ends, Pairs
 from jlayer_py.storage.layouts import (
     UNROLLED_LINKS,
@@ -70,16 +71,20 @@ def _as_stencil(layout: Layout, ends: Ends) -> Stencil | None:
     return stencil if alike else None
 
 
-def cell_layouts(pairs: Layout) -> tuple[Layout, Layout, Layout]:
+def cell_layouts(pairs: Layout, shape: tuple[int, ...]) -> tuple[Layout, Layout, Layout]:
     """For `associate`: each x's cells, each y's cells, and each y's related x. Cells are numbered by x."""
     units, sources, total = pairs.units, pairs.sources, pairs.total
     owners = np.flatnonzero(np.diff(pairs.ptr))
     by_x = Runs(offsets_of(np.diff(pairs.ptr) > 0), pairs.ptr[owners], np.diff(pairs.ptr)[owners], total)
-    if total == units * sources:
+    if total == units * sources and not pairs.wrap:
         every_x = Runs(np.arange(sources + 1), np.zeros(sources, np.int64), np.full(sources, units), units)
         return by_x, Strided(sources, units), every_x
     require_memory(40 * total, f"{total:,} associated cells")
     y = pairs.indices(0, units)
     order = np.argsort(y, kind="stable")
     ptr = offsets_of(np.bincount(y, minlength=sources))
-    return by_x, Csr(ptr, order, total), Csr(ptr, pairs.owners(0, units)[order], units)
+    partners = Csr(ptr, pairs.owners(0, units)[order], units)
+    if pairs.wrap:
+        by_offset = link_numbers(partners, shape, pairs.wrap)
+        order, partners.index, partners.wrap = order[by_offset], partners.index[by_offset], pairs.wrap
+    return by_x, Csr(ptr, order, total), partners

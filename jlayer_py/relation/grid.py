@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.relation.algebra import Rule
+from jlayer_py.relation.order import Wrap
 from jlayer_py.relation.pairs import BYTES_PER_RUN, Ends, Pairs
 from jlayer_py.storage.memory import require_memory
 
@@ -20,7 +21,7 @@ class Full(Rule):
 
 
 class Same(Rule):
-    reach = 0
+    reach, local = 0, True
 
     def within(self, candidates: Pairs, ends: Ends) -> Pairs:
         if len(ends.x.shape) != len(ends.y.shape):
@@ -38,49 +39,58 @@ class Same(Rule):
 class Neighbors(Rule):
     """Finds neighbours as stretches of lines along the last axis, so a wide radius stays cheap."""
 
-    def __init__(self, diagonal: bool, radius: int, wrap: bool) -> None:
-        self.diagonal, self.radius, self.wrap, self.reach = diagonal, radius, wrap, radius
+    local = True
+
+    def __init__(self, diagonal: bool, radius: int, wraps: bool | Wrap) -> None:
+        self.diagonal, self.radius, self.wraps, self.reach = diagonal, radius, wraps, radius
+
+    def _flags(self, ends: Ends) -> Wrap:
+        """Whether each axis wraps, once the layers are found to suit."""
+        x, y = ends.x.shape, ends.y.shape
+        flags = self.wraps if isinstance(self.wraps, tuple) else (self.wraps,) * len(x)
+        if len(x) != len(y) or (any(flags) and x != y):
+            need = "the same shape" if any(flags) else "the same number of dimensions"
+            raise ValueError(f"{self!r} needs layers of {need}, got {x} and {y}")
+        if len(flags) != len(x):
+            raise ValueError(f"{self!r} needs one flag in wrap for each axis, but the shape is {x}")
+        return flags
+
+    def wrap(self, ends: Ends) -> Wrap:
+        flags = self._flags(ends)
+        return flags if any(flags) else ()
 
     def within(self, candidates: Pairs, ends: Ends) -> Pairs:
-        x, y = ends.x.shape, ends.y.shape
-        if len(x) != len(y) or (self.wrap and x != y):
-            need = "the same shape" if self.wrap else "the same number of dimensions"
-            raise ValueError(f"{self!r} needs layers of {need}, got {x} and {y}")
+        x, y, flags = ends.x.shape, ends.y.shape, self._flags(ends)
         rows = candidates.rows()
         offsets, spare = self._lines(len(rows), ends)
         *leading, last = np.unravel_index(rows, x)
         line = np.zeros((len(rows), len(spare)), np.int64)
         inside = np.ones(line.shape, bool)
-        for position, steps, n in zip(leading, offsets, y):
+        for position, steps, n, wraps in zip(leading, offsets, y, flags):
             moved = np.add.outer(position, steps)
-            if self.wrap:
+            if wraps:
                 moved %= n
             inside &= (moved >= 0) & (moved < n)
             line = line * n + moved
         n = y[-1]
-        back, forth = self._extent(spare, max(x[-1], n))
+        back, forth = _extent(spare, max(x[-1], n), flags[-1])
         low, high = np.subtract.outer(last, back), np.add.outer(last, forth + 1)
         origin = rows[:, None] * (ends.y.size + 1) + line * n
         edges = []
-        for turn in (-n, 0, n) if self.wrap else (0,):
+        for turn in (-n, 0, n) if flags[-1] else (0,):
             start, stop = np.maximum(low + turn, 0), np.minimum(high + turn, n)
             kept = inside & (start < stop)
             edges += [(origin + start)[kept], (origin + stop)[kept]]
         near = candidates & Pairs(np.sort(np.concatenate(edges)), ends.y.size)
         return near - Same().within(near, ends)
 
-    def _extent(self, steps: Any, n: int) -> tuple[Any, Any]:
-        """How far `steps` lead back and forth on an axis. A ring's places are reached once, the short way."""
-        back, forth = ((n - 1) // 2, n // 2) if self.wrap else (n - 1, n - 1)
-        return np.minimum(steps, back), np.minimum(steps, forth)
-
     def _lines(self, rows: int, ends: Ends) -> tuple[np.ndarray, np.ndarray]:
         """The offset (a column) of each line that holds neighbours, and the steps left to take along it."""
         sizes = list(map(max, ends.x.shape, ends.y.shape))
         radius = min(self.radius, sum(sizes))
         offsets, spare = np.zeros((0, 1), np.int64), np.array([radius])
-        for n in sizes[:-1]:
-            back, forth = self._extent(radius, n)
+        for n, wraps in zip(sizes[:-1], self._flags(ends)):
+            back, forth = _extent(radius, n, wraps)
             steps = np.arange(-back, forth + 1)
             require_memory(
                 2 * BYTES_PER_RUN * rows * len(spare) * len(steps), f"{self!r} on {ends.x.size:,} units"
@@ -91,4 +101,10 @@ class Neighbors(Rule):
         return offsets, spare
 
     def __repr__(self) -> str:
-        return f"neighbors(diagonal={self.diagonal}, radius={self.radius}, wrap={self.wrap})"
+        return f"neighbors(diagonal={self.diagonal}, radius={self.radius}, wrap={self.wraps})"
+
+
+def _extent(steps: Any, n: int, wraps: bool) -> tuple[Any, Any]:
+    """How far `steps` lead back and forth on an axis. A ring's places are reached once, the short way."""
+    back, forth = (n // 2, (n - 1) // 2) if wraps else (n - 1, n - 1)
+    return np.minimum(steps, back), np.minimum(steps, forth)

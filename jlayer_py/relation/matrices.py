@@ -129,7 +129,9 @@ def _scattered(x: Any, y: Any, entries: np.ndarray, layout: Layout, ends: Ends, 
     for start, stop in layout.blocks():
         part = slice(*np.searchsorted(keys, [start * layout.sources, stop * layout.sources]))
         links = np.append(layout.owners(start, stop) * layout.sources + layout.indices(start, stop), -1)
-        at = np.searchsorted(links[:-1], keys[part])
+        ascending = np.argsort(links[:-1], kind="stable") if layout.wrap else None
+        at = np.searchsorted(links[:-1], keys[part], sorter=ascending)
+        at = at if ascending is None else np.append(ascending, -1)[at]
         if (stray := np.flatnonzero(links[at] != keys[part])).size:
             unit, source = divmod(keys[part][stray[0]], layout.sources)
             raise _no_link(unit, source, entries[part][stray[0]], ends, label)
@@ -151,9 +153,11 @@ def to_matrix(values: np.ndarray, layout: Layout, sparse: bool) -> Any:
     if sparse:
         from scipy.sparse import csr_array
 
-        return csr_array(
+        table = csr_array(
             (widen(values, copy=True), layout.indices(0, layout.units), layout.ptr.copy()), shape
         )
+        table.sort_indices()
+        return table
     require_memory(8 * shape[0] * shape[1], f"a dense {shape[0]:,} x {shape[1]:,} matrix (pass sparse=True)")
     matrix = np.zeros(shape, WIDE[KINDS[values.dtype.kind]])
     for start, stop in layout.blocks():

@@ -1,7 +1,7 @@
 """Sets of related pairs, held as sorted intervals so that dense and sparse sets both stay small."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,8 @@ class Ends:
     x: End
     y: End
     link_bytes: int = 0
+    #: For each predicate, the pairs that it has been asked about so far and those that it has related.
+    answers: dict[Any, tuple["Pairs", "Pairs"]] = field(default_factory=dict, compare=False)
 
     def require_memory(self, links: int, runs: int = 0) -> None:
         require_memory(links * self.link_bytes + runs * BYTES_PER_RUN, f"at least {links:,} links")
@@ -72,6 +74,13 @@ class Pairs:
         """The offset of each of `rows` (which hold every pair) into the list of sources, and that list."""
         row, first, length = self.runs()
         return offsets_of(length)[np.append(np.searchsorted(row, rows), len(row))], ranges(first, length)
+
+    def transposed(self, units: int) -> "Pairs":
+        """The pairs (y, x). A run of them starts or stops wherever a row differs from the one before."""
+        moved = Pairs(self.edges + self.sources + 1, self.sources)
+        row, first, length = self._combine(moved, np.logical_xor).runs()
+        require_memory(BYTES_PER_RUN * int(length.sum()) // 2, "the transposed relation")
+        return Pairs(np.sort(ranges(first, length) * (units + 1) + np.repeat(row, length)), units)
 
     def _combine(self, other: "Pairs", keep: Any) -> "Pairs":
         keys = np.concatenate([self.edges, other.edges])

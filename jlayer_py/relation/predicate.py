@@ -1,5 +1,6 @@
 """The rule that asks a user's function about each pair."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -53,6 +54,24 @@ class Predicate(Rule):
         return Predicate(self.contains, not self.swapped)
 
     def within(self, candidates: Pairs, ends: Ends) -> Pairs:
+        if not self.swapped:
+            return self._asked_once(candidates, ends)
+        turned = dataclasses.replace(ends, x=ends.y, y=ends.x)
+        return self._asked_once(candidates.transposed(ends.x.size), turned).transposed(ends.y.size)
+
+    def _asked_once(self, candidates: Pairs, ends: Ends) -> Pairs:
+        """A predicate may draw random numbers, so a pair that it has answered keeps that answer."""
+        owner = getattr(self.contains, "__self__", None)
+        key = id(getattr(self.contains, "__func__", self.contains)), id(owner), ends.x.shape, ends.y.shape
+        if key not in ends.answers:
+            ends.answers[key] = candidates, self._ask(candidates, ends)
+            return ends.answers[key][1]
+        asked, related = ends.answers[key]
+        related |= self._ask(candidates - asked, ends)
+        ends.answers[key] = asked | candidates, related
+        return candidates & related
+
+    def _ask(self, candidates: Pairs, ends: Ends) -> Pairs:
         row, first, length = candidates.runs()
         total = int(length.sum())
         if total > MAX_PAIRS:
@@ -84,22 +103,15 @@ class Predicate(Rule):
         return Pairs(np.concatenate(found), candidates.sources)
 
     def _test(self, axes: list[Any], runs: tuple[np.ndarray, ...], related: np.ndarray) -> None:
-        contains = self.contains
-
-        # A flag in the scan would compile both orders, though a predicate may fit the dimensions of only one.
-        def exchanged(x: Any, y: Any) -> Any:
-            return contains(y, x)
-
         try:
-            _runner.run(exchanged if self.swapped else contains, *axes, runs, related)
+            _runner.run(self.contains, *axes, runs, related)
         except Exception as error:
             row, first, _, shift = runs
             cell = int(np.argmax(related == _UNTESTED))
             run = np.searchsorted(first + shift, cell, "right") - 1
-            pair = [
+            x, y = (
                 tuple(int(a[flat]) for a in end) for end, flat in zip(axes, (row[run], cell - shift[run]))
-            ]
-            x, y = reversed(pair) if self.swapped else pair
+            )
             error.add_note(f"while testing the pair x={x}, y={y}")
             raise
 

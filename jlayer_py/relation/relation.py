@@ -2,6 +2,7 @@
 
 import numbers
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -77,8 +78,10 @@ def rule_of(relation: Any) -> Rule:
     )
 
 
-def neighbors(*, diagonal: bool, radius: int = 1, wrap: bool = False) -> Relation:
+def neighbors(*, diagonal: bool, radius: int = 1, wrap: bool | Sequence[bool] = False) -> Relation:
     """Grid neighbours in any dimension: never the unit itself, and never one twice.
+
+    A unit lists them in row-major order of their offsets, at a wrapped edge as anywhere else.
 
     Parameters
     ----------
@@ -88,16 +91,19 @@ def neighbors(*, diagonal: bool, radius: int = 1, wrap: bool = False) -> Relatio
     radius
         How many steps away a neighbour may be.
     wrap
-        Join opposite edges, making a ring or a torus.
+        Join opposite edges, making a ring or a torus. One flag for each axis, as in `(False, True)`, joins
+        only some.
     """
-    for name, flag in (("diagonal", diagonal), ("wrap", wrap)):
+    flags: Any = tuple(wrap) if isinstance(wrap, list | tuple | np.ndarray) else None
+    for name, flag in (("diagonal", diagonal), *(("wrap", flag) for flag in flags or [wrap])):
         if not isinstance(flag, bool | np.bool_):
             raise TypeError(f"{name} must be True or False, got {flag!r}")
     if isinstance(radius, bool) or not hasattr(radius, "__index__"):
         raise TypeError(f"radius must be an integer, got {radius!r}")
     if radius < 1:
         raise ValueError(f"radius must be at least 1, got {radius}")
-    return Relation(Neighbors(bool(diagonal), operator.index(radius), bool(wrap)))
+    wraps = tuple(map(bool, flags)) if flags else bool(wrap)
+    return Relation(Neighbors(bool(diagonal), operator.index(radius), wraps))
 
 
 full = Relation(Full())

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 FORMAT = "jlayer_py"
-VERSION = 1
+VERSION = 2
 HEADER = "header"
 _PIECE = 1 << 18
 
@@ -71,7 +71,7 @@ class Archive:
             self._zip = zipfile.ZipFile(file)
             header = json.loads(self._read(HEADER).item()) if f"{HEADER}.npy" in self._zip.namelist() else {}
             _require(header.get("format") == FORMAT, "it has no header")
-            version = header["version"]
+            version = self.version = header["version"]
             _require(type(version) is int and version >= 1, f"its version is {version!r}")
         if version > VERSION:
             raise ValueError(

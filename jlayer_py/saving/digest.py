@@ -4,8 +4,10 @@ The digest of a wiring is the sum of `A**x * B**y` over its links, modulo a prim
 alone, and it has a closed form over a run of sources and over a zone of a grid.
 """
 
+import dataclasses
 import functools
 import math
+import re
 import weakref
 import zlib
 from typing import Any
@@ -20,7 +22,7 @@ PRIME = 2**32 - 5
 A, B = 2654435762, 2246822522
 
 _links: weakref.WeakKeyDictionary[Layout, int] = weakref.WeakKeyDictionary()
-_labels: weakref.WeakKeyDictionary[Store, int] = weakref.WeakKeyDictionary()
+_labels: weakref.WeakKeyDictionary[Store, dict[int, int]] = weakref.WeakKeyDictionary()
 
 
 def links_digest(layout: Layout) -> int:
@@ -79,20 +81,32 @@ def _dot(left: np.ndarray, right: np.ndarray) -> int:
     return int((left * right % PRIME).sum())
 
 
-def labels_digest(store: Store) -> int | None:
+def labels_digest(store: Store, version: int) -> int | None:
+    """The fingerprint of a layer's labels, as that version of the format takes it."""
     if store.labels is None:
         return None
-    if store not in _labels:
-        _labels[store] = zlib.crc32(_spelling(tuple(store.labels)).encode())
-    return _labels[store]
+    known = _labels.setdefault(store, {})
+    if version not in known:
+        known[version] = zlib.crc32(_spelling(tuple(store.labels), version).encode())
+    return known[version]
 
 
-def _spelling(label: Any) -> str:
-    """Text for a label that is the same in every process. Other objects may print their address."""
+def _spelling(label: Any, version: int) -> str:
+    """Text for a label that is the same in every process."""
     if isinstance(label, np.generic):
         label = label.item()
+    if type(label) in (str, bytes, int, float, bool):
+        return ascii(label)
     if isinstance(label, tuple):
-        return f"({','.join(map(_spelling, label))})"
+        return f"({','.join(_spelling(part, version) for part in label)})"
     if isinstance(label, frozenset):
-        return f"{{{','.join(sorted(map(_spelling, label)))}}}"
-    return ascii(label) if type(label) in (str, bytes, int, float, bool) else "?"
+        return f"{{{','.join(sorted(_spelling(part, version) for part in label))}}}"
+    if version == 1:
+        return "?"
+    if dataclasses.is_dataclass(label) and not isinstance(label, type):
+        members = (
+            getattr(label, part.name) for part in dataclasses.fields(label) if part.compare and part.repr
+        )
+        return _spelling(tuple(members), version)
+    # An address, and the order in which a set prints, change from one process to the next.
+    return "?" if re.search(r"0x[0-9a-fA-F]{6}|\{.*,.*\}", text := ascii(label)) else text

@@ -1,6 +1,7 @@
 """`save` and `load`, and the lower level at which a whole network keeps its settings beside its layers."""
 
 import contextlib
+import copy
 import json
 import os
 from collections.abc import Mapping
@@ -9,15 +10,18 @@ from typing import Any, Self
 import numpy as np
 
 from jlayer_py.layer.layer import Layer
-from jlayer_py.saving.archive import Archive, write_archive
-from jlayer_py.saving.state import Slot, check_name, describe, slots_of, stores_of
+from jlayer_py.saving.archive import VERSION, Archive, write_archive
+from jlayer_py.saving.state import Slot, check_name, describe, generators_of, slots_of, stores_of
+
+Saved = Layer[Any] | np.random.Generator
 
 
-def save(path: str | os.PathLike[str], /, **layers: Layer[Any]) -> None:
+def save(path: str | os.PathLike[str], /, **layers: Saved) -> None:
     """Write the state of layers to one `.npz` file, as in `save("net.npz", hidden=hidden, out=out)`.
 
-    Every field is saved, lifted or not, and so are associated cells. The file appears whole or not at
-    all, so a save that is interrupted leaves the earlier file as it was.
+    Every field is saved, lifted or not, and so are associated cells. A `np.random.Generator` can be given
+    beside the layers, so that a run resumes exactly. The file appears whole or not at all, so a save that is
+    interrupted leaves the earlier file as it was.
 
     Raises
     ------
@@ -29,10 +33,10 @@ def save(path: str | os.PathLike[str], /, **layers: Layer[Any]) -> None:
     write(path, layers)
 
 
-def load(path: str | os.PathLike[str], /, **layers: Layer[Any]) -> None:
+def load(path: str | os.PathLike[str], /, **layers: Saved) -> None:
     """Fill layers from a file that `save` wrote. Build and connect them first, and give the same names.
 
-    Nothing in the file is unpickled or run.
+    A `Generator` is set to its saved state. Nothing in the file is unpickled or run.
 
     Raises
     ------
@@ -46,7 +50,7 @@ def load(path: str | os.PathLike[str], /, **layers: Layer[Any]) -> None:
 
 def write(
     path: str | os.PathLike[str],
-    layers: Mapping[str, Layer[Any]],
+    layers: Mapping[str, Saved],
     *,
     settings: Mapping[str, Any] | None = None,
     arrays: Mapping[str, Any] | None = None,
@@ -56,21 +60,27 @@ def write(
     Parameters
     ----------
     layers
-        The layers by name.
+        The layers, and any generators, by name.
     settings
         Anything that JSON can hold. Tuples come back as lists, and NumPy values as Python ones.
     arrays
         Arrays of numbers by name.
     """
     stores = stores_of(layers)
-    members = {key: slot.read() for key, slot in slots_of(stores).items()}
+    slots = slots_of(stores)
+    members = {key: slot.read() for key, slot in slots.items()}
     for name, values in (arrays or {}).items():
         check_name(name)
         array = members[f"arrays/{name}"] = np.asarray(values)
         if array.dtype.kind not in "biufc":
             raise ValueError(f"the array {name} must hold numbers, got {array.dtype.name} values")
-    settings = json.loads(json.dumps(dict(settings or {}), default=_as_python))
-    write_archive(path, {"layers": describe(stores), "settings": settings}, members)
+    content = {
+        "layers": describe(stores, VERSION),
+        "meanings": {key: meaning for key, slot in slots.items() if (meaning := slot.meaning())},
+        "generators": {name: bits.state for name, bits in generators_of(layers).items()},
+        "settings": dict(settings or {}),
+    }
+    write_archive(path, json.loads(json.dumps(content, default=_as_python)), members)
 
 
 def _as_python(value: Any) -> Any:
@@ -96,6 +106,8 @@ class SavedFile:
             with self._archive.checking():
                 self.settings: dict[str, Any] = dict(self._archive.content["settings"])
                 self._layers = dict(self._archive.content["layers"])
+                self._meanings = dict(self._archive.content.get("meanings", {}))
+                self._generators = dict(self._archive.content.get("generators", {}))
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -125,12 +137,12 @@ class SavedFile:
         """The shape of a saved field. The file does hold that many values, so it is safe to build by."""
         return self._archive.describe(self._held(f"layers/{layer}/{field}"))[0]
 
-    def fill(self, layers: Mapping[str, Layer[Any]]) -> None:
+    def fill(self, layers: Mapping[str, Saved]) -> None:
         """Do what `load` does: check everything, then fill the layers."""
         stores = stores_of(layers)
         if sorted(self._layers) != list(stores):
             raise self._mismatch(f"it holds the layers {sorted(self._layers)}, but {list(stores)} were given")
-        if difference := _difference(self._layers, describe(stores), ()):
+        if difference := _difference(self._layers, describe(stores, self._archive.version), ()):
             raise self._mismatch(difference)
         slots = slots_of(stores, self._archive.checksums)
         for key in self._archive.checksums:
@@ -143,17 +155,32 @@ class SavedFile:
                     f"{_label(key)} is {dtype} of shape {shape} in the file, "
                     f"but {slot.column.dtype} of shape {slot.shape} here"
                 )
+        generators = generators_of(layers)
+        self._check_generators(generators)
         values = [self._values(key, slot) for key, slot in slots.items()]
         for slot, array in zip(slots.values(), values):
             slot.write(array)
+        for name, bits in generators.items():
+            bits.state = self._generators[name]
+
+    def _check_generators(self, generators: dict[str, np.random.BitGenerator]) -> None:
+        if sorted(self._generators) != list(generators):
+            raise self._mismatch(
+                f"it holds the generators {sorted(self._generators)}, but {list(generators)} were given"
+            )
+        for name, bits in generators.items():
+            with self._archive.checking():
+                saved, here = self._generators[name]["bit_generator"], bits.state["bit_generator"]
+                if saved == here:
+                    copy.deepcopy(bits).state = self._generators[name]
+            if saved != here:
+                raise self._mismatch(f"{name} draws from {saved} in the file, but from {here} here")
 
     def _values(self, key: str, slot: Slot) -> np.ndarray:
         array = self._archive.read(key)
-        if slot.number.kind is bool:
-            return array.view(np.uint8) != 0  # compiled code relies on a bool being 0 or 1
         try:
-            return slot.number.fit_array(array, _label(key))
-        except ValueError as error:  # an enum that has lost a member
+            return slot.translated(array, self._meanings.get(key, {}), _label(key))
+        except ValueError as error:
             raise self._mismatch(str(error)) from None
 
     def _held(self, key: str) -> str:

@@ -1,4 +1,4 @@
-"""The ways to store which sources each unit links to. Each lists a unit's sources in ascending order."""
+"""The ways to store which sources each unit links to."""
 
 import functools
 import math
@@ -41,6 +41,8 @@ class Layout(ABC):
     ptr: np.ndarray
     min_degree: int
     max_degree: int
+    #: The axes that wrap, which decide the order of a unit's links. With none, its sources ascend.
+    wrap: tuple[bool, ...] = ()
 
     def _measure(self, ptr: np.ndarray, sources: int) -> None:
         degrees = np.diff(ptr)

@@ -54,5 +54,5 @@ class Vector(_Elements[T]):
 class Links(_Elements[T]):
     """Live references to numbers, records or units, filled by `connect` or `associate`.
 
-    Links read like a vector, in row-major order of their sources, and can be written through.
+    Links read like a vector, in the order that their relation gives, and can be written through.
     """

@@ -74,19 +74,22 @@ def related(relation, shape, source):
         steps = [step for step in steps if diagonal or sum(map(abs, step)) <= radius]
 
         def row(unit):
-            moved = (zip(here[unit], step, shape) for step in steps)
+            # Round a small ring, only the shortest step to a neighbour counts.
+            short = (s for s in steps if not wrap or all(-n <= 2 * d < n for d, n in zip(s, shape)))
+            moved = (zip(here[unit], step, shape) for step in short if any(step))
             places = (tuple((i + d) % n if wrap else i + d for i, d, n in axes) for axes in moved)
-            return {flat[place] for place in places if place in flat} - {unit}
-    else:
-        row = {
-            "others": lambda unit: set(range(count)) - {unit},
-            "full": lambda unit: range(count),
-            "same": lambda unit: [unit],
-            "band": lambda unit: range(max(unit - 14, 0), min(unit + 3 + unit % 5, count)),
-            "sparse": lambda unit: set(rng.integers(count, size=rng.integers(3, 7)).tolist()),
-            "ragged": lambda unit: set(rng.integers(count, size=rng.choice([0, 1, 2, 5, 20])).tolist()),
-            "predicate": lambda unit: [y for y in range(count) if predicate(here[unit], there[y])],
-        }[relation]
+            return [flat[place] for place in places if place in flat]
+
+        return [row(unit) for unit in range(len(here))]
+    row = {
+        "others": lambda unit: set(range(count)) - {unit},
+        "full": lambda unit: range(count),
+        "same": lambda unit: [unit],
+        "band": lambda unit: range(max(unit - 14, 0), min(unit + 3 + unit % 5, count)),
+        "sparse": lambda unit: set(rng.integers(count, size=rng.integers(3, 7)).tolist()),
+        "ragged": lambda unit: set(rng.integers(count, size=rng.choice([0, 1, 2, 5, 20])).tolist()),
+        "predicate": lambda unit: [y for y in range(count) if predicate(here[unit], there[y])],
+    }[relation]
     return [sorted(row(unit)) for unit in range(len(here))]
 
 

@@ -155,6 +155,9 @@ class Units:
             unit.slots["out"] = self._vector(layer, "out", len(row))
             for cell, y in zip(unit.slots["out"].values, row):
                 receivers[y].slots["inp"].values.append(cell)
+        if self.case.relation in inputs.GRIDS:
+            for y, (unit, row) in enumerate(zip(receivers, rows)):
+                unit.slots["inp"].values = [senders[x].slots["out"].values[rows[x].index(y)] for x in row]
 
     def fill(self, state):
         for key, cells in self.columns.items():

@@ -55,10 +55,10 @@ def test_a_predicate_is_called_once_for_each_pair_with_python_ints(engine):
 @pytest.mark.parametrize(
     "shape, radius, expected",
     [
-        (4, 2, [[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]]),
-        ((2, 2), 1, [[1, 2], [0, 3], [0, 3], [1, 2]]),
+        (4, 2, [[2, 3, 1], [3, 0, 2], [0, 1, 3], [1, 2, 0]]),
+        ((2, 2), 1, [[2, 1], [3, 0], [0, 3], [1, 2]]),
         (1, 1, [[]]),
-        (3, 10**30, [[1, 2], [0, 2], [0, 1]]),
+        (3, 10**30, [[2, 1], [0, 2], [1, 0]]),
     ],
 )
 def test_wrapping_never_gives_the_unit_itself_or_a_neighbour_twice(shape, radius, expected):

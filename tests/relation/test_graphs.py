@@ -112,7 +112,8 @@ def test_every_form_of_weights_gives_the_same_matrix(monkeypatch, shape, relatio
     layer = wired(shape, relation)
     related = layer.input.to_matrix() != 0
     matrix = related * np.random.default_rng(0).integers(-3, 4, related.shape)
-    forms = [matrix, np.asfortranarray(matrix, np.float32), matrix[related], sparse.coo_array(matrix)]
+    flat = [matrix[x, y] for x, row in enumerate(links_of(layer)) for y in row]
+    forms = [matrix, np.asfortranarray(matrix, np.float32), flat, sparse.coo_array(matrix)]
     if len(layer) < 100:
         forms += [matrix.tolist(), nx.from_numpy_array(matrix.T, create_using=nx.DiGraph)]
     for form in forms:

@@ -25,7 +25,7 @@ from jlayer_py import (
 from jlayer_py.relation import predicate
 from jlayer_py.relation.algebra import Rule
 from jlayer_py.storage.layouts import Csr, Runs, Stencil, Zones
-from tests.relation.units import Port, every_pair, layout_of, links_of, near, wired
+from tests.relation.units import Port, by_offset, every_pair, layout_of, links_of, near, wired
 
 SIDES = {1: 40, 2: 8, 3: 4, 4: 3}
 
@@ -68,6 +68,11 @@ def relations(draw, x_shape, y_shape, depth=2):
     return r | s, lambda x, y: f(x, y) or g(x, y)
 
 
+def order_for(relation):
+    """Wrapped neighbours have an order of their own, which `test_order.py` checks."""
+    return sorted if "wrap=True" in repr(relation) else list
+
+
 @st.composite
 def cases(draw):
     x_shape = draw(any_shape)
@@ -81,14 +86,15 @@ def test_any_combination_gives_the_links_of_testing_every_pair(case):
     x_shape, y_shape, relation, contains = case
     # Each drawn predicate would be a compilation of its own.
     with interpreted():
-        assert links_of(wired(x_shape, relation, y_shape)) == every_pair(x_shape, contains, y_shape)
+        links = links_of(wired(x_shape, relation, y_shape))
+    assert list(map(order_for(relation), links)) == every_pair(x_shape, contains, y_shape)
 
 
 @settings(max_examples=120)
 @given(any_shape, st.booleans(), st.integers(1, 4) | st.integers(1, 30), st.booleans())
 def test_neighbors_are_those_of_testing_every_pair(shape, diagonal, radius, wrap):
     layer = wired(shape, neighbors(diagonal=diagonal, radius=radius, wrap=wrap))
-    assert links_of(layer) == every_pair(shape, near(shape, diagonal, radius, wrap))
+    assert links_of(layer) == by_offset(shape, near(shape, diagonal, radius, wrap), [wrap] * len(shape))
 
 
 @settings(max_examples=60)
@@ -101,8 +107,9 @@ def test_associated_ends_are_transposes(case):
     related = np.array([[contains(x, y) for y in np.ndindex(y_shape)] for x in np.ndindex(x_shape)])
     cells = related * np.arange(1, related.size + 1).reshape(related.shape)
     a.out = cells
-    assert [list(unit.out) for unit in a] == [row[row > 0].tolist() for row in cells]
-    assert [list(unit.inp) for unit in b] == [column[column > 0].tolist() for column in cells.T]
+    listed = order_for(relation)
+    assert [listed(unit.out) for unit in a] == [row[row > 0].tolist() for row in cells]
+    assert [listed(unit.inp) for unit in b] == [column[column > 0].tolist() for column in cells.T]
     assert np.array_equal(b.inp.to_matrix(), cells.T)
 
 
@@ -112,7 +119,7 @@ def is_before(x, y):
 
 def test_predicates_and_matrices_combine_on_either_side(engine):
     ring, upper = neighbors(diagonal=True, wrap=True), np.triu(np.ones((4, 4)))
-    assert links_of(wired(4, is_before & ring)) == [[], [0], [1], [0, 2]]
+    assert links_of(wired(4, is_before & ring)) == [[], [0], [1], [2, 0]]
     assert links_of(wired(4, ring & Relation(is_before).T)) == [[1, 3], [2], [3], []]
     assert links_of(wired(4, upper & ring)) == [[1, 3], [2], [3], []]
     assert links_of(wired(4, sparse.eye_array(4) | ~ring)) == [[0, 2], [1, 3], [0, 2], [1, 3]]
@@ -146,7 +153,7 @@ class Stored(Rule):
 @pytest.mark.parametrize("wrap", [False, True])
 def test_results_do_not_depend_on_the_layout(engine, wrap):
     shape = (6, 21)
-    rows = every_pair(shape, near(shape, True, 1, wrap))
+    rows = by_offset(shape, near(shape, True, 1, wrap), [wrap, wrap])
     weights = np.random.default_rng(0).integers(-9, 10, (len(rows), len(rows)))
     expected = list(range(len(rows)))
     for x, row in enumerate(rows):

@@ -61,11 +61,26 @@ def every_pair(x_shape, contains, y_shape=None):
     return [[j for j, y in enumerate(sources) if contains(x, y)] for x in np.ndindex(x_shape)]
 
 
+def by_offset(shape, contains, wrap):
+    """As `every_pair`, with each unit's sources in row-major order of the shortest steps to them."""
+    places = list(np.ndindex(shape))
+
+    def offset(x, y):
+        return [
+            min((b - a - n, b - a, b - a + n), key=abs) if w else b - a
+            for a, b, n, w in zip(x, y, shape, wrap)
+        ]
+
+    rows = zip(places, every_pair(shape, contains))
+    return [sorted(row, key=lambda j, x=x: offset(x, places[j])) for x, row in rows]
+
+
 def near(shape, diagonal, radius, wrap):
     """The definition of `neighbors`."""
 
     def contains(x, y):
-        apart = [min(abs(a - b), n - abs(a - b)) if wrap else abs(a - b) for a, b, n in zip(x, y, shape)]
+        axes = zip(x, y, shape, np.broadcast_to(wrap, len(shape)))
+        apart = [min(abs(a - b), n - abs(a - b)) if wraps else abs(a - b) for a, b, n, wraps in axes]
         return 0 < (max(apart) if diagonal else sum(apart)) <= radius
 
     return contains

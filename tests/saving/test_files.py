@@ -36,7 +36,7 @@ from jlayer_py.saving.digest import PRIME, A, B, links_digest
 from jlayer_py.storage.layouts import Csr
 
 # Written once from trained(). It is never written again: every later release must still read it.
-VERSION_1 = Path(__file__).parent / "data" / "version_1.npz"
+VERSION_1 = Path(__file__).parent.parent / "data" / "version_1.npz"
 
 
 class Mood(IntEnum):
@@ -132,7 +132,7 @@ def test_a_file_of_version_1_still_loads():
 
 def test_numpy_reads_the_file(path):
     with np.load(path) as file:
-        assert json.loads(file["header"].item())["version"] == 1
+        assert json.loads(file["header"].item())["version"] == 2
         assert np.array_equal(file["layers/top/place"], trained()["top"].place)
 
 
@@ -264,7 +264,7 @@ def claiming(shape):
         ({"members": {"layers/top/x": npy(np.ones((2, 3)))}}, "altered"),
         ({"members": {"stray": npy(1)}}, "added"),
         ({"edit": lambda header: header["content"]["settings"].update(a=1)}, "header was altered"),
-        ({"edit": lambda header: header.update(version=2)}, "version 2.*Upgrade"),
+        ({"edit": lambda header: header.update(version=3)}, "version 3.*Upgrade"),
         ({"members": {"layers/top/x": claiming((10**9,))}, "sign": True}, "claims a size"),
         (
             {"members": {"layers/top/x": npy(np.ones(500_000))}, "sign": True},
@@ -317,7 +317,7 @@ def test_what_cannot_be_saved_leaves_the_old_file(path, make, error, words):
 SAVER = """
 import os, signal, sys, zipfile
 from jlayer_py import save
-from tests.test_saving import build
+from tests.saving.test_files import build
 
 def stop(archive):
     archive.fp.flush()
@@ -329,7 +329,7 @@ save(sys.argv[1], **build())
 
 
 def test_a_kill_during_a_save_leaves_the_old_file(path):
-    root = Path(__file__).parent.parent
+    root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", SAVER, path], cwd=root)
     (draft,) = path.parent.glob(".*.tmp")
     assert done.returncode == -signal.SIGKILL and draft.stat().st_size > 1000

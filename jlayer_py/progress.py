@@ -14,6 +14,10 @@ class Progress:
         self.due = time.monotonic() + DELAY if show else float("inf")
         self.bar: Any = None
 
+    def postpone(self) -> None:
+        """Count the delay from now."""
+        self.due = max(self.due, time.monotonic() + DELAY)
+
     def advance(self, steps: float = 1) -> None:
         self.done += steps
         if self.bar is not None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jlayer_py.dynamics.inputs import Leg
 from jlayer_py.dynamics.system import System, blow_up, evaluate_rates
 from jlayer_py.program import layer_program
 from jlayer_py.progress import Progress
@@ -40,7 +41,7 @@ def take_steps(
     """
     rates, parts, listed = equations
     nodes, weights = method
-    start, end, step, count = grid
+    start, end, low, high, step, count = grid
     times, states = outputs
     trial, slope, total = np.zeros(ends.shape[1]), np.zeros(ends.shape[1]), np.zeros(ends.shape[1])
     for _ in range(turns):
@@ -56,7 +57,7 @@ def take_steps(
         for stage in range(len(nodes) if size else 0):
             reach = float(nodes[stage]) * size
             trial[:] = y + reach * slope
-            evaluate_rates(rates, parts, listed, t + reach, trial, slope)
+            evaluate_rates(rates, parts, listed, min(max(t + reach, low), high), trial, slope)
             total += weights[stage] * slope
         new[:] = y + size * total
         if not np.isfinite(new).all():
@@ -81,32 +82,45 @@ def step_size(method: str, options: dict[str, Any]) -> float:
 
 
 def solve(
-    system: System, end: float, times: np.ndarray | None, method: str, step: float, progress: bool
+    system: System, legs: list[Leg], times: np.ndarray | None, method: str, step: float, progress: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The output times and the flat state at each. The last step is cut short to land on `end`."""
-    start, width = system.t, len(system.y)
+    """The output times and the flat state at each. The last step of a leg is cut short to land on its end."""
+    start, end, width = system.t, legs[-1].end, len(system.y)
     if step < np.spacing(max(abs(start), abs(end))):
         raise ValueError(
             f"step={step:g} is lost in rounding between t = {start:g} and {end:g}; use a larger one"
         )
     # A span that is a whole number of steps but for rounding gets no extra sliver of a step.
-    count = math.ceil(abs(end - start) / step * (1 - 1e-12))
-    step = math.copysign(step, end - start)
+    counts = [math.ceil(abs(leg.end - leg.start) / step * (1 - 1e-12)) for leg in legs]
+    step, total = math.copysign(step, end - start), sum(counts)
     if times is None:
-        require_memory(8.0 * count * (width + 1), f"keeping all {count:,} steps (t_eval= keeps fewer)")
-        times = np.append(start + np.arange(count) * step, end)
-    states, ends, done = np.empty((len(times), width)), np.array([system.y] * 2), np.zeros(2, np.int64)
-    tableau, grid, work = tuple(map(np.array, METHODS[method])), (start, end, step, count), count + len(times)
-    advance = partial(system.engine(take_steps), system.equations, tableau, grid, (times, states), ends, done)
-    try:
-        advance(0)  # compiling should not bring up the bar
-        with Progress(work, "integrate", progress) as bar:
-            while turns := min(work - int(bar.done), max(work // 100, 32)):
-                if not advance(turns):
-                    raise blow_up(start + done[0] * step, _ADVICE)
-                bar.advance(turns)
-    except OverflowError as error:
-        raise blow_up(start + done[0] * step, f"{_ADVICE} The cause was: {error}") from error
-    finally:
-        system.t, system.y = start + int(done[0]) * step if done[0] < count else end, ends[done[0] % 2]
+        require_memory(8.0 * total * (width + 1), f"keeping all {total:,} steps (t_eval= keeps fewer)")
+        times = np.concatenate([*(leg.start + np.arange(n) * step for leg, n in zip(legs, counts)), [end]])
+    states, tableau = np.empty((len(times), width)), tuple(map(np.array, METHODS[method]))
+    edges = [0, *np.searchsorted(times * np.sign(step), [leg.end * np.sign(step) for leg in legs[:-1]]), None]
+    with Progress(total + len(times), "integrate", progress) as bar:
+        for leg, count, first, last in zip(legs, counts, edges, edges[1:]):
+            _solve_leg(system, tableau, leg, step, count, (times[first:last], states[first:last]), bar)
     return times, states
+
+
+def _solve_leg(
+    system: System, tableau: Any, leg: Leg, step: float, count: int, outputs: Any, bar: Progress
+) -> None:
+    ends, done, left = np.array([system.y] * 2), np.zeros(2, np.int64), count + len(outputs[0])
+    grid = (*leg, step, count)
+    advance = partial(system.engine(take_steps), system.equations, tableau, grid, outputs, ends, done)
+    try:
+        if not bar.done:
+            advance(0)
+            bar.postpone()  # compiling should not bring up the bar
+        while turns := min(left, max(int(bar.total) // 100, 32)):
+            if not advance(turns):
+                raise blow_up(leg.start + done[0] * step, _ADVICE)
+            bar.advance(turns)
+            left -= turns
+    except OverflowError as error:
+        raise blow_up(leg.start + done[0] * step, f"{_ADVICE} The cause was: {error}") from error
+    finally:
+        system.t = leg.start + int(done[0]) * step if done[0] < count else leg.end
+        system.y = ends[done[0] % 2]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.dynamics import adaptive, fixed
+from jlayer_py.dynamics.inputs import legs_of
 from jlayer_py.dynamics.system import IntegrationError, System, field_layers
 
 
@@ -50,6 +51,7 @@ def integrate(
     *,
     t_eval: Any = None,
     observe: Any = None,
+    breaks: Any = None,
     progress: bool = True,
     **options: Any,
 ) -> Trajectory:
@@ -72,11 +74,14 @@ def integrate(
         The times to record, which need not fall on steps. By default every step is recorded.
     observe
         Another field layer to record, or a list of them. `rates` brings them up to date at each output time.
+    breaks
+        The times at which the input jumps, such as the two ends of a pulse. No step crosses one.
     progress
         Whether a run that takes more than two seconds shows a bar.
     **options
         `step`, the step size of "euler", "rk2" and "rk4"; or the options of `solve_ivp`, where `rtol` is 1e-6
-        and `atol` 1e-9 by default.
+        and `atol` 1e-9 by default. If `rates` reads the time, `max_step` is by default a thousandth of the
+        span, or the mean gap in `t_eval` if that is shorter.
 
     Returns
     -------
@@ -91,6 +96,7 @@ def integrate(
     """
     start, end = _span(t_span)
     times = None if t_eval is None else _output_times(t_eval, start, end)
+    legs = legs_of(start, end, breaks)
     watched = () if observe is None else field_layers(observe, "observe")
     if not isinstance(method, type) and method not in (names := (*adaptive.METHODS, *fixed.METHODS)):
         raise ValueError(f"method must be one of {', '.join(map(repr, names))}; got {method!r}")
@@ -102,9 +108,9 @@ def integrate(
         try:
             system.check(end)
             if is_fixed:
-                times, states = fixed.solve(system, end, times, method, solver, progress)
+                times, states = fixed.solve(system, legs, times, method, solver, progress)
             else:
-                times, states, solution = adaptive.solve(system, end, times, solver, options, progress)
+                times, states, solution = adaptive.solve(system, legs, times, solver, options, progress)
             if observe is not None:
                 tables = system.observe(watched, times, states)
                 observed = tables if isinstance(observe, list | tuple) else tables[0]

@@ -23,14 +23,16 @@ def run_tasks(
     title: str,
     progress: bool = True,
 ) -> list[R]:
-    """`[work(task, generator) for task in tasks]`, with a generator spawned from `rng` for each task.
+    """`[work(task, generator) for task in tasks]`, with a generator of its own for each task.
 
-    A task's draws depend only on `rng` and its place in the list, so not on where or when it runs. For
-    another process, `work` must pickle: a module's function, or a `functools.partial` of one.
+    A task's draws depend only on the state of `rng` and its place in the list, so not on where or when it
+    runs. For another process, `work` must pickle: a module's function, or a `functools.partial` of one.
     """
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures.Executor or None, got {executor!r}")
-    jobs = list(zip(tasks, np.random.default_rng(rng).spawn(len(tasks))))
+    # A generator's own `spawn` goes by the seed that it was made with, whatever its state is now.
+    entropy = np.random.default_rng(rng).integers(2**63, size=2).tolist()
+    jobs = list(zip(tasks, np.random.default_rng(entropy).spawn(len(tasks))))
     results, futures = [], []
     try:
         if executor is not None:

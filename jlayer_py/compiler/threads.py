@@ -22,15 +22,30 @@ _FIRST_THRESHOLD = 256
 WORTH_COMPILING = 1 << 18
 _LEAD, _SERVE = (f"from jlayer_py.compiler.native.crew import {name} as kernel" for name in ("lead", "serve"))
 
+#: Dask and joblib set this for workers that share a machine. It is read once, as OpenMP reads it, because
+#: starting a local cluster also leaves it set in the process that does so.
+_OMP_SETTING = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+
 _cap: int | None = None
 
 
+@functools.cache
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, given its affinity and its container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+def _wanted() -> int:
+    return min(_cap or (_OMP_SETTING.isdecimal() and int(_OMP_SETTING)) or at.MOST_SEATS, at.MOST_SEATS)
 
 
 def set_num_threads(count: int | None) -> None:
-    """Use at most `count` threads for a layer call. None restores the default, one for each core."""
+    """Use at most `count` threads for a layer call.
+
+    None restores the default: one for each core that the process may use, up to `OMP_NUM_THREADS`.
+    """
     global _cap
     if count is not None and (isinstance(count, bool) or not hasattr(count, "__index__")):
         raise TypeError(f"the number of threads must be an integer, got {count!r}")
@@ -42,7 +57,7 @@ def set_num_threads(count: int | None) -> None:
 
 def get_num_threads() -> int:
     """The most threads that a layer call will use."""
-    return min(_cap or cores(), cores(), at.MOST_SEATS)
+    return min(_wanted(), cores())
 
 
 def hold_across_fork(lock: Any) -> None:
@@ -78,7 +93,8 @@ class Crew:
         """Start without helpers, as a forked child must."""
         self.board[:] = 0
         self.board[at.WORTH] = _WORTH_SHARING_NS
-        self.count_seats()
+        # Counting the cores takes a slow import, so it waits until there is work to share.
+        self.board[at.MOST_THREADS] = min(_wanted(), os.cpu_count() or 1)
         #: Each seat's helper sleeps until the entry point of `serve` is put in its queue.
         self.bells: dict[int, queue.SimpleQueue[int]] = {}
         self.lock, self.errors = threading.Lock(), list[BaseException]()
@@ -132,7 +148,7 @@ class Crew:
         """Ctrl-C can strike anywhere here, and would leave a lock of `threading` or of an executor held."""
         self.count_seats()
         serve = _entry(_SERVE)
-        for seat in range(1, self.board[at.THREADS]):
+        for seat in range(1, min(self.board[at.THREADS], self.board[at.MOST_THREADS])):
             if seat not in self.bells:
                 bell = queue.SimpleQueue[int]()
                 try:

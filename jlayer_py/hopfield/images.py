@@ -7,7 +7,6 @@ import numpy as np
 
 from jlayer_py.hopfield.coding import read_shape
 
-_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "WEBP")
 #: Greys that span less than this are one flat tone with noise on it.
 _FLAT = 0.08
 
@@ -15,10 +14,11 @@ _FLAT = 0.08
 def read_image(
     path: str | os.PathLike[str], shape: Any = None, *, threshold: float | None = None
 ) -> np.ndarray:
-    """The picture in a PNG or JPEG file as a pattern: 1 where it is dark, -1 where it is light.
+    """The picture in an image file as a pattern: 1 where it is dark, -1 where it is light.
 
     The picture is taken as a viewer shows it: turned upright as the camera recorded, with colours by their
-    brightness, and on white where it is transparent. GIF, BMP and WebP files are read too.
+    brightness, and on white where it is transparent. Pillow reads the file: PNG, JPEG, GIF, BMP, WebP,
+    TIFF, PBM, PGM, PPM and more.
 
     Parameters
     ----------
@@ -38,19 +38,29 @@ def read_image(
     if threshold is not None and not 0 <= threshold <= 1:
         raise ValueError(f"threshold must be a brightness from 0 (black) to 1 (white), got {threshold}")
     try:
-        from PIL import Image, ImageOps
+        from PIL import ExifTags, Image, ImageOps
     except ImportError as error:
         raise ImportError(
             "reading images needs Pillow, which comes with the plot extra: "
             'run pip install ".[plot]" in the jlayer_py repository'
         ) from error
+    Image.init()
+    formats = [name for name in Image.OPEN if name != "EPS"]  # that one is a program, for Ghostscript to run
     with open(path, "rb") as file:
         try:
             # Decoding alone skips a PNG's checksums.
-            Image.open(file, formats=_FORMATS).verify()
-            grey = Image.fromarray(_brightness(ImageOps.exif_transpose(Image.open(file, formats=_FORMATS))))
+            Image.open(file, formats=formats).verify()
+            image = Image.open(file, formats=formats)
+            image.load()
+            # Turning a picture writes its tags again, which fails on any that the camera has mistyped.
+            for tag in set(image.getexif()) - {ExifTags.Base.Orientation}:
+                del image.getexif()[tag]
+            ImageOps.exif_transpose(image, in_place=True)
+            grey = Image.fromarray(_brightness(image))
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-            reason = "it is not a PNG or JPEG image" if type(error) is Image.UnidentifiedImageError else error
+            reason = (
+                "it is not a known kind of image" if type(error) is Image.UnidentifiedImageError else error
+            )
             raise ValueError(
                 f"cannot read {os.fspath(path)}: {reason}. If it is damaged, export it again as PNG or JPEG."
             ) from None
@@ -60,6 +70,11 @@ def read_image(
 
 def _brightness(image: Any) -> np.ndarray:
     """Each pixel over white, from 0 to 1."""
+    if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
+        # These have no fixed value for white.
+        values = np.nan_to_num(np.asarray(image, np.float32))
+        black, white = min(values.min(), 0), max(values.max(), 1)
+        return (values - black) / (white - black)
     if image.mode.startswith("I"):
         # Pillow's conversions clip 16-bit greys instead of scaling them.
         values = np.asarray(image, np.float32)

@@ -91,7 +91,11 @@ def _edges(graph: Any, weight: str | None) -> tuple[list[Any], np.ndarray, np.nd
             "Make one with nx.Graph(edges) or nx.from_numpy_array(matrix)."
         )
     if graph.is_directed():
-        raise ValueError("max_cut needs an undirected graph, got a directed one. Pass graph.to_undirected().")
+        # to_undirected() would keep only one of two opposite edges.
+        raise ValueError(
+            "max_cut needs an undirected graph, got a directed one. To count each edge, whichever way it "
+            "points, and leave out nodes that have none, pass nx.MultiGraph(list(graph.edges(data=True)))."
+        )
     nodes = list(graph)
     rows = list(map(dict(graph.adjacency()).__getitem__, nodes))
     u = np.repeat(np.arange(len(nodes), dtype=np.intc), list(map(len, rows)))

@@ -2,20 +2,24 @@
 
 import functools
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+_SLURM = ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+
 
 @functools.cache
 def memory_limit() -> int:
-    """The bytes of memory that this process may use: the machine's, or its container's if that is less."""
-    limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**40
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.exists() and (text := container.read_text().strip()).isdigit():
-        limit = min(limit, int(text))
-    return limit
+    """The bytes of memory that this process may use: the machine's, or less if a job scheduler says so."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    if hasattr(psutil, "RLIMIT_RSS"):
+        limits += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_RSS, psutil.RLIMIT_AS)]
+    slurm = {name: int(os.environ.get(f"SLURM_{name}", 0)) for name in _SLURM}
+    limits.append(2**20 * (slurm["MEM_PER_NODE"] or slurm["MEM_PER_CPU"] * slurm["CPUS_ON_NODE"]))
+    return int(min(limit for limit in limits if limit > 0))
 
 
 def writable(state: dict[str, Any]) -> dict[str, Any]:
@@ -30,5 +34,5 @@ def require_memory(size: float, what: str) -> None:
     """Raise `MemoryError` if `size` bytes for `what` cannot fit."""
     if size > memory_limit():
         raise MemoryError(
-            f"{what} would need {size / 1e9:,.1f} GB, but this machine has {memory_limit() / 1e9:,.1f} GB"
+            f"{what} would need {size / 1e9:,.1f} GB, but the limit here is {memory_limit() / 1e9:,.1f} GB"
         )

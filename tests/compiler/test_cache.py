@@ -1,5 +1,7 @@
 """The disk cache saves compilations and never changes a result."""
 
+import os
+import pathlib
 import signal
 
 import numba
@@ -127,3 +129,29 @@ def test_a_kill_during_a_cache_write_leaves_no_entry(tmp_path):
     killed.communicate()
     assert killed.returncode == -signal.SIGKILL and not list(folder.glob("*.bin"))
     assert python(program, "[1]", JLAYER_CACHE_DIR=folder) == "2.0 True"
+
+
+def test_a_full_cache_loses_the_entries_unused_for_longest(fresh_start, tmp_path, monkeypatch):
+    folder = tmp_path / "cache"
+    folder.mkdir()
+    for age, name in enumerate(["kernel_recent.bin", "kernel_old.bin", "kernel_old.1.tmp", "notes.txt"], 1):
+        (folder / name).write_bytes(bytes(600_000))
+        os.utime(folder / name, (0, 10**6 - age))
+    monkeypatch.setattr(cache, "MOST_BYTES", 1_000_000)
+    monkeypatch.setattr(cache, "_TRIM_EVERY", 1)
+    assert fresh_start() and not fresh_start()
+    assert {path.name for path in folder.iterdir() if len(path.name) < 30} == {
+        "kernel_recent.bin",
+        "notes.txt",
+    }
+
+
+def test_a_folder_that_refuses_files_is_tried_once(fresh_start, monkeypatch):
+    tried = []
+
+    def refuse(path, data):
+        tried.append(path)
+        raise PermissionError
+
+    monkeypatch.setattr(pathlib.Path, "write_bytes", refuse)
+    assert fresh_start() and len(tried) == 1

@@ -1,5 +1,6 @@
 """Saved networks, and patterns from image files."""
 
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -140,3 +141,25 @@ def test_a_damaged_image_is_refused_by_name(tmp_path, suffix):
         path.write_bytes(damaged)
         with pytest.raises(ValueError, match=f"cannot read .*torn.{suffix}"):
             read_image(path)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "mode"),
+    [("pbm", "1"), ("pgm", "L"), ("pgm", "I"), ("ppm", "RGB"), ("tif", "1"), ("tif", "CMYK"), ("tif", "F")]
+    + [("tif", "I"), ("tif", "I;16"), ("tga", "RGB")],
+)
+def test_other_formats_give_the_same_pattern(tmp_path, suffix, mode):
+    deep = mode == "I;16" or (suffix, mode) == ("pgm", "I")
+    image = Image.fromarray(np.where(INK, 0, 65535).astype(np.uint16)) if deep else drawn(0, 255)
+    image.convert(mode).save(tmp_path / f"letter.{suffix}")
+    np.testing.assert_array_equal(read_image(tmp_path / f"letter.{suffix}") > 0, INK)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "tif"])
+def test_a_turned_photo_is_upright_even_with_a_mistyped_tag(tmp_path, suffix):
+    # Orientation 6, and a resolution that is text where it should be a fraction.
+    tags = struct.pack("<HHIHH", 0x112, 3, 1, 6, 0) + struct.pack("<HHI4s", 0x11A, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    options = {"exif": exif, "quality": 100} if suffix == "jpg" else {"tiffinfo": {0x112: 6}}
+    drawn(0, 255).rotate(90, expand=True).save(tmp_path / f"photo.{suffix}", **options)
+    np.testing.assert_array_equal(read_image(tmp_path / f"photo.{suffix}") > 0, INK)

@@ -163,3 +163,12 @@ def test_a_bad_graph_is_refused(graph, error, message):
 def test_a_bad_option_is_refused(options, error, message):
     with pytest.raises(error, match=message):
         max_cut(nx.path_graph(3), **options)
+
+
+def test_the_advice_for_a_directed_graph_keeps_every_weight():
+    graph = nx.DiGraph()
+    graph.add_weighted_edges_from([(0, 1, 2), (1, 0, 3), (1, 2, 4), (0, 2, 4)])
+    with pytest.raises(ValueError, match="undirected") as caught:
+        max_cut(graph)
+    advice = str(caught.value).partition("pass ")[2].rstrip(".")
+    assert max_cut(eval(advice, {"nx": nx, "graph": graph}), rng=0)[0] == 9

@@ -74,3 +74,18 @@ def test_an_interrupt_stops_the_other_threads(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         max_cut(GRAPH, sweeps=10**6)
     assert not [thread for thread in set(threading.enumerate()) - before if not thread.daemon]
+
+
+@pytest.mark.parametrize(
+    "make", [np.random.default_rng, lambda seed: np.random.Generator(np.random.Philox(key=seed))]
+)
+def test_the_answer_follows_the_state_of_a_generator(make):
+    graph, rng = nx.gnm_random_graph(100, 500, seed=0), make(1)
+    state, first = rng.bit_generator.state, max_cut(graph, sweeps=3, restarts=1, rng=rng)
+    assert max_cut(graph, sweeps=3, restarts=1, rng=rng) != first
+    rng.bit_generator.state = state
+    assert max_cut(graph, sweeps=3, restarts=1, rng=rng) == first
+
+
+def test_a_random_state_will_do():
+    assert max_cut(nx.petersen_graph(), rng=np.random.RandomState(0))[0] == 12

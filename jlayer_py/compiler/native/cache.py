@@ -7,10 +7,11 @@ contents, and appears atomically. One that cannot be read, checked or written on
 import contextlib
 import functools
 import hashlib
+import itertools
 import marshal
 import os
+import secrets
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,12 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from jlayer_py.compiler.threads import hold_across_fork
 
+#: Past this many bytes, the entries that have gone unused for longest are deleted.
+MOST_BYTES = 200_000_000
+#: A process looks at the size of the folder after its first compilation, and after each this many.
+_TRIM_EVERY = 100
+
+_compilations = itertools.count()
 _loaded: dict[str, tuple[int, Any]] = {}
 
 hold_across_fork(global_compiler_lock)
@@ -71,6 +78,8 @@ def _read(path: Path) -> tuple[Any, str] | None:
         return None
     if data[:32] != _checksum(path, data[32:]):
         return None
+    with contextlib.suppress(OSError):
+        os.utime(path)
     state, symbol = marshal.loads(data[32:])
     return registry.cpu_target.target_context.codegen().unserialize_library(state), symbol
 
@@ -82,8 +91,23 @@ def _compile(source: str, path: Path) -> tuple[Any, str]:
     payload = marshal.dumps((library.serialize_using_object_code(), symbol))
     with contextlib.suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(_checksum(path, payload) + payload)
-            draft.replace(path)
+        # Not `tempfile`, which on Windows tries name after name in a folder that cannot be written.
+        draft = path.with_suffix(f".{secrets.token_hex(8)}.tmp")
+        draft.write_bytes(_checksum(path, payload) + payload)
+        draft.replace(path)
+        if next(_compilations) % _TRIM_EVERY == 0:
+            _trim(path.parent)
     return library, symbol
+
+
+def _trim(folder: Path) -> None:
+    entries = []
+    for path in folder.glob("kernel_*"):
+        with contextlib.suppress(OSError):  # another process may be trimming too
+            status = path.stat()
+            entries.append((status.st_mtime, status.st_size, path))
+    total = 0
+    for _, size, path in sorted(entries, reverse=True):
+        total += size
+        if total > MOST_BYTES:
+            path.unlink(missing_ok=True)

@@ -42,7 +42,7 @@ def main() -> None:
     # The fast decay is over at once, yet it limits an explicit solver's step for the whole run.
     stiff = {}
     for method in ("RK45", "Radau"):
-        stiff[method], error = solve(1000.0, 10.0, method, rtol=1e-4, atol=1e-7)
+        stiff[method], error = solve(1000.0, 10.0, method, rtol=1e-4, atol=1e-7, max_step=np.inf)
         print(f"{method} on the stiff system: {len(stiff[method].t) - 1} steps, error {error.max():.0e}")
     show(draw(steps, errors, stiff), "solver_errors")
 

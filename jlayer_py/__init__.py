@@ -2,8 +2,8 @@
 
 from jlayer_py.compiler.threads import get_num_threads, set_num_threads
 from jlayer_py.dynamics import IntegrationError, Trajectory, integrate
-from jlayer_py.engine.runner import interpreted
-from jlayer_py.errors import CompileError, InterpretedWarning, NotConnectedError
+from jlayer_py.engine.runner import interpreted, verified
+from jlayer_py.errors import CompileError, InterpretedWarning, NotConnectedError, VerificationError
 from jlayer_py.layer.layer import Layer, nodes
 from jlayer_py.program import explain, layer_program
 from jlayer_py.relation.relation import Relation, full, neighbors, others, same
@@ -29,6 +29,7 @@ __all__ = [
     "Trajectory",
     "UInt8",
     "Vector",
+    "VerificationError",
     "explain",
     "full",
     "get_num_threads",
@@ -47,4 +48,5 @@ __all__ = [
     "set_num_threads",
     "shuffled",
     "synchronous",
+    "verified",
 ]

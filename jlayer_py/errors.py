@@ -16,6 +16,10 @@ class NotConnectedError(RuntimeError):
     """Links, or a vector sized by them, were used before `connect` or `associate`."""
 
 
+class VerificationError(Exception):
+    """Under `verified()`, the two engines gave different answers."""
+
+
 class Line(NamedTuple):
     """A line of the user's source."""
 
@@ -40,6 +44,13 @@ def writes_through_links(label: str) -> ValueError:
     )
     vars(error)["_jl_refusal"] = True
     return error
+
+
+def swapped_field_layer(label: str) -> ValueError:
+    return ValueError(
+        f"{label} has been assigned from another field since it was fetched, and a field layer is live, so "
+        "its earlier values are gone. To swap fields, write layer.a, layer.b = layer.b.copy(), layer.a.copy()."
+    )
 
 
 def locate(error: BaseException, subject: str, line: Line | None) -> BaseException:

@@ -42,15 +42,15 @@ def layer_program(function: Any = None, /, *, compile: bool | None = None) -> An
         if not inspect.isfunction(function):
             raise TypeError(f"layer_program decorates a function or method, got {type(function).__name__}")
         keep_sources([function])
-        program = _Program(function, Options(compile))
 
         @functools.wraps(function, updated=())
         def call(*args: Any, **keywords: Any) -> Any:
+            program = vars(call)["_jl_program"]  # reloading a module replaces it
             if keywords or len(args) != program.binder.arity:
                 args = program.binder(args, keywords)
             return program.runner.run(*args)
 
-        vars(call)["_jl_program"] = program
+        vars(call)["_jl_program"] = _Program(function, Options(compile))
         return call
 
     return decorate if function is None else decorate(function)
@@ -64,9 +64,9 @@ def explain(call: Callable[..., Any], /, *args: Any, **keywords: Any) -> str:
     """
     owner = getattr(call, "__self__", None)
     first: tuple[Any, ...]
-    if isinstance(owner, LayerBase) and hasattr(call, "_jl_runner"):
-        runner, binder, first = call._jl_runner, call._jl_binder, (owner._jl_span,)  # type: ignore[attr-defined]
-        bind = functools.partial(call._jl_values, owner._jl_span)  # type: ignore[attr-defined]
+    if isinstance(owner, LayerBase) and (lifted := getattr(call, "_jl_lifted", None)):
+        runner, binder, first = lifted.current().runner, lifted.binder, (owner._jl_span,)
+        bind = functools.partial(lifted.values, owner._jl_span)
         given = args
     elif program := getattr(call, "_jl_program", None):
         runner, binder, bind, first = program.runner, program.binder, program.binder, ()

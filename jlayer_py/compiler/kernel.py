@@ -51,6 +51,7 @@ class Kernel:
         return fn.input(name, source, unpack=unpack)
 
     def finish(self, fn: Function, store: str | None = None) -> None:
+        fn.require_claims()
         self.sweeps = store is not None
         first = [
             self.fixed_input(fn, "itself").code,

@@ -17,7 +17,7 @@ class Liveness:
     captured: Names = frozenset()
 
 
-def _reads(*nodes: ast.AST | None) -> Names:
+def names_read(*nodes: ast.AST | None) -> Names:
     parts = (part for node in nodes if node for part in ast.walk(node))
     return frozenset(
         part.id for part in parts if isinstance(part, ast.Name) and not isinstance(part.ctx, ast.Store)
@@ -62,7 +62,7 @@ def liveness(node: ast.FunctionDef | ast.Lambda) -> Liveness:
         part.value for part in ast.walk(node) if isinstance(part, ast.Assign | ast.AnnAssign | ast.NamedExpr)
     )
     kept = [value for value in values if isinstance(value, ast.GeneratorExp)]
-    result = Liveness(captured=_reads(*nested, *kept))
+    result = Liveness(captured=names_read(*nested, *kept))
     if isinstance(node.body, list):
         _block(result, node.body, frozenset(), frozenset(), frozenset())
     return result
@@ -82,23 +82,23 @@ def _statement(result: Liveness, node: ast.stmt, live: Names, broken: Names, con
         case ast.Continue():
             return continued
         case ast.Return() | ast.Raise():
-            return _reads(node)
+            return names_read(node)
         case ast.If(test, body, orelse):
-            return _reads(test).union(
+            return names_read(test).union(
                 *(_block(result, arm, live, broken, continued) for arm in (body, orelse))
             )
         case ast.Match(subject, cases):
-            tests = _reads(subject, *(part for case in cases for part in (case.pattern, case.guard)))
+            tests = names_read(subject, *(part for case in cases for part in (case.pattern, case.guard)))
             return live.union(tests, *(_block(result, case.body, live, broken, continued) for case in cases))
         case ast.For() | ast.While():
             target, test = ([node.target], node.iter) if isinstance(node, ast.For) else ([], node.test)
-            head = _reads(test, *target) | _block(result, node.orelse, live, broken, continued)
+            head = names_read(test, *target) | _block(result, node.orelse, live, broken, continued)
             head |= _block(result, node.body, head, live, head) - _written(target)
             _block(result, node.body, head, live, head)
             result.head[node] = head
             return head
         case ast.Assign(targets):
-            return (live - _written(targets)) | _reads(node)
+            return (live - _written(targets)) | names_read(node)
         case ast.AugAssign(target):
-            return live | _reads(node) | _written([target])
-    return live | _reads(node)
+            return live | names_read(node) | _written([target])
+    return live | names_read(node)

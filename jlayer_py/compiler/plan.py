@@ -1,12 +1,9 @@
 """A plan: the kernels for one kind of call, and the launcher that recognises such a call and runs them."""
 
 import contextlib
-import gc
-import inspect
 import struct
-import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,17 +11,23 @@ from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.probes import Probes
 from jlayer_py.compiler.emit.values import NONE, Unreachable, Unsupported
 from jlayer_py.compiler.kernel import FORMATS, Kernel
-from jlayer_py.compiler.lower import arrays, calls, export, outside, sweep
+from jlayer_py.compiler.lower import calls, elements, export, outside, rebinding, sweep
 from jlayer_py.compiler.lower.results import Result
-from jlayer_py.compiler.threads import get_num_threads, hold_across_fork
+from jlayer_py.compiler.source import alone
+from jlayer_py.compiler.threads import get_num_threads
 from jlayer_py.compiler.vocabulary import FUEL
 from jlayer_py.storage.arithmetic import end_to_end
 from jlayer_py.storage.layouts import Layout, offsets_of
 from jlayer_py.storage.span import Span
+from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.spec import Method
 
-_planning = threading.RLock()
-hold_across_fork(_planning)
+
+class Prepared(NamedTuple):
+    """A call that is ready to run, and all the values that it reaches."""
+
+    again: Callable[[], None]
+    held: list[Any]
 
 
 class Plan:
@@ -38,7 +41,7 @@ class Plan:
         """A launcher that hands this kind of call to `function`."""
         probes = self.probes
         call = f"{probes.constant(function)}({', '.join(probes.parameters)})"
-        return probes.function([f"return MISS if repeat else {call}"])
+        return probes.function([f"return None if repeat else {call}"])
 
     def launcher(self) -> Callable[..., Any]:
         """A function that runs this kind of call, or returns MISS. With `repeat=True` it only prepares it."""
@@ -60,10 +63,13 @@ class Plan:
             if kernel.sweeps
             else ([], "notes[-1]" if kernel.result else "None")
         )
+        run = f"if {name(kernel.call)}(frame, notes, 0, {FUEL}) < 0: raise notes.pop()"
+        locks = [f"{variable}.bit_generator.lock" for variable in probes.generators]
+        held = locks[0] if len(locks) == 1 else f"{name(_holding)}({', '.join(locks)})"
         ending = [
             f"frame, notes = {name(pack)}({', '.join(words)}), []",
-            f"if repeat: return {name(_repeater)}({name(kernel)}, frame, locals())",
-            f"if {name(kernel.call)}(frame, notes, 0, {FUEL}) < 0: raise notes.pop()",
+            f"if repeat: return {name(_prepared)}({name(kernel)}, frame, locals(), [{', '.join(locks)}])",
+            *([f"with {held}:", f"    {run}"] if locks else [run]),
         ]
         return probes.function([*before, *ending, f"return {result}"])
 
@@ -80,16 +86,25 @@ class Plan:
         return "\n".join([*lines, *(f"\n# {kernel.name}\n{kernel.listing}" for kernel in kernels)])
 
 
-def _repeater(kernel: Kernel, frame: bytes, held: dict[str, Any]) -> Callable[[], None]:
-    """A function that runs `kernel` on a frame, and keeps what that points to alive."""
-    call = kernel.call
-    notes: list[Any] = [held.values()]
+@contextlib.contextmanager
+def _holding(*locks: Any) -> Iterator[None]:
+    """Hold the locks of several generators. Every call takes them in one order, so none waits for ever."""
+    with contextlib.ExitStack() as stack:
+        for lock in sorted(set(locks), key=id):
+            stack.enter_context(lock)
+        yield
+
+
+def _prepared(kernel: Kernel, frame: bytes, variables: dict[str, Any], locks: list[Any]) -> Prepared:
+    call, held = kernel.call, list(variables.values())
+    # The notes keep what the frame points to alive.
+    notes: list[Any] = [held]
 
     def again() -> None:
         if call(frame, notes, 0, FUEL) < 0:
             raise notes.pop()
 
-    return again
+    return Prepared(_holding(*locks)(again) if locks else again, held)
 
 
 def _threads(kernel: Kernel) -> str:
@@ -146,36 +161,20 @@ def _link_rows(span: Span, layout: Layout) -> tuple[np.ndarray | None, tuple[int
     return starts, (*span.shape, int(degrees[0])) if len(set(degrees.tolist())) == 1 else (int(starts[-1]),)
 
 
-@contextlib.contextmanager
-def _alone() -> Iterator[None]:
-    """Keep other planners and the garbage collector out.
-
-    A collection can run any Python, on any thread. If that parses while we do, `ast.parse` raises SystemError
-    on CPython 3.11.5 to 3.11.7, 3.12.0 and 3.12.1.
-    """
-    with _planning:
-        collecting = gc.isenabled()
-        try:
-            gc.disable()
-            yield
-        finally:
-            if collecting:
-                gc.enable()
-
-
-@_alone()
+@alone()
 def _plan(roots: tuple[Any, ...], write: Callable[[Function], Kernel]) -> Plan:
-    floats: frozenset[Any] = frozenset()
+    mixed_lists: dict[Any, type] = {}
     pins_flags = False
     while True:
-        probes = Probes(roots, floats, pins_flags)
+        probes = Probes(roots, mixed_lists, pins_flags)
         fn = Function(probes)
         try:
             kernel = write(fn)
             outside.require_fresh_copies(fn)
+            rebinding.require_views_left_alone(fn)
             return Plan(probes, [kernel, *fn.callees])
-        except arrays.NeedsFloats as error:
-            floats |= {error.args[0]}
+        except elements.MixedList as error:
+            mixed_lists[error.node] = error.kind
         except Unsupported as error:
             if probes.has_flags and not pins_flags:
                 # The trouble may lie behind a flag that is off, as in `if verbose: print(...)`.
@@ -186,7 +185,7 @@ def _plan(roots: tuple[Any, ...], write: Callable[[Function], Kernel]) -> Plan:
 
 
 def _arguments(fn: Function, function: Any, skip: int) -> list[Any]:
-    names = list(inspect.signature(function).parameters)
+    names = list(signature_of(function).parameters)
     return [
         outside.lift(fn, variable, name) for variable, name in list(zip(fn.probes.parameters, names))[skip:]
     ]
@@ -208,7 +207,7 @@ def plan_program(function: Callable[..., Any], *args: Any) -> Plan:
         try:
             result = calls.call_with_parameters(fn, function, _arguments(fn, function, 0))
             if result != NONE:
-                fn.emit(f"return {export.sending(fn, result)}")
+                export.send_result(fn, result)
         except Unreachable:
             result = NONE
         fn.emit("return 0")

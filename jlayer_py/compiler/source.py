@@ -1,14 +1,19 @@
 """Finding the AST of a function, and making sure that it is the code that Python would run."""
 
 import ast
+import contextlib
 import dis
 import functools
+import gc
+import threading
 import weakref
+from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
 from jlayer_py.compiler.emit.values import Unsupported
-from jlayer_py.unit.source import source_lines
+from jlayer_py.compiler.threads import hold_across_fork
+from jlayer_py.unit.source import keep_lines, source_lines, timed_cells
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 
@@ -18,20 +23,46 @@ _found: "weakref.WeakKeyDictionary[Any, tuple[CodeType, FunctionNode]]" = weakre
 _INCIDENTAL = ("PUSH_NULL", "EXTENDED_ARG", "NOP", "COPY_FREE_VARS", "NOT_TAKEN")
 
 
+_parsing = threading.RLock()
+hold_across_fork(_parsing)
+
+
+@contextlib.contextmanager
+def alone() -> Iterator[None]:
+    """Keep other threads that parse, and the garbage collector, out.
+
+    A collection can run any Python, on any thread. If that parses while we do, `ast.parse` raises SystemError
+    on CPython 3.11.5 to 3.11.7, 3.12.0 and 3.12.1.
+    """
+    with _parsing:
+        collecting = gc.isenabled()
+        try:
+            gc.disable()
+            yield
+        finally:
+            if collecting:
+                gc.enable()
+
+
 def function_node(function: Any) -> FunctionNode:
-    code = function.__code__
-    if function not in _found or _found[function][0] is not code:
-        lines = source_lines(function)
-        if not lines:
-            raise Unsupported(
-                f"the source of {function.__name__} is not available (it came from exec, stdin or a prompt)"
-            )
-        candidates = _functions("".join(lines)).get((code.co_firstlineno, code.co_name), [])
-        node = next((node for node in candidates if _compiles_to(node, code)), None)
-        if node is None:
-            raise Unsupported(f"the source of {function.__name__} has changed since Python read it")
-        _found[function] = code, node
+    if function not in _found or _found[function][0] is not function.__code__:
+        _found[function] = function.__code__, _search(function)
     return _found[function][1]
+
+
+@alone()
+def _search(function: Any) -> FunctionNode:
+    code, lines = function.__code__, source_lines(function)
+    for text in ["".join(lines)] if lines else timed_cells(code):
+        for node in _functions(text).get((code.co_firstlineno, code.co_name), []):
+            if _compiles_to(node, code):
+                keep_lines(function, lines or text.splitlines(keepends=True))
+                return node
+    if lines:
+        raise Unsupported(f"the source of {function.__name__} has changed since Python read it")
+    raise Unsupported(
+        f"the source of {function.__name__} is not available (it came from exec, stdin or a prompt)"
+    )
 
 
 @functools.lru_cache(maxsize=64)
@@ -58,8 +89,10 @@ def class_name(code: CodeType) -> str | None:
     return classes[-1] if classes and classes[-1].isidentifier() else None
 
 
-def _compiles_to(node: FunctionNode, code: CodeType) -> bool:
-    free = ", ".join(name for name in code.co_freevars if name != "__class__")
+@alone()
+def recompiled(node: FunctionNode, code: CodeType, *more: str) -> CodeType:
+    """`node`, compiled where `code` was: in its class, with its free variables and `more`."""
+    free = ", ".join(name for name in (*code.co_freevars, *more) if name != "__class__")
     owner = class_name(code) or "_"
     scope = "pass" if owner in code.co_freevars else f"global {owner}"
     module: Any = ast.parse(f"def outer({free}):\n {scope}\n class {owner}: pass")
@@ -69,6 +102,10 @@ def _compiles_to(node: FunctionNode, code: CodeType) -> bool:
     )
     for name in ("outer", owner, code.co_name):
         holder = [constant for constant in holder.co_consts if getattr(constant, "co_name", None) == name][-1]
+    return holder
+
+
+def _compiles_to(node: FunctionNode, code: CodeType) -> bool:
     # pytest rewrites the assert statements of test modules, so only the rest can be compared there.
     asserts = (
         [part for part in ast.walk(node) if isinstance(part, ast.Assert)]
@@ -76,7 +113,7 @@ def _compiles_to(node: FunctionNode, code: CodeType) -> bool:
         else []
     )
     skipped = {line for part in asserts for line in range(part.lineno, (part.end_lineno or part.lineno) + 1)}
-    return _steps(holder, skipped) == _steps(code, skipped)
+    return _steps(recompiled(node, code), skipped) == _steps(code, skipped)
 
 
 def _steps(code: CodeType, skipped: set[int]) -> list[Any]:

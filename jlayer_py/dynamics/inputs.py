@@ -63,8 +63,10 @@ def _may_read_time(rates: Any, given: int = 0) -> bool:
     if not inspect.isfunction(rates):
         call = type(rates).__call__
         return not inspect.isfunction(call) or _may_read_time(call, given + 1)
-    if hasattr(rates, "_jl_program") or hasattr(rates, "_jl_runner"):
-        return _may_read_time(vars(rates)["__wrapped__"], given)
+    if program := getattr(rates, "_jl_program", None):
+        return _may_read_time(program.function, given)
+    if lifted := getattr(rates, "_jl_lifted", None):
+        return _may_read_time(lifted.current().function, given)
     code = rates.__code__
     if given >= code.co_argcount or _REFLECTIVE.intersection(code.co_names):
         return True

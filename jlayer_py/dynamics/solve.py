@@ -10,6 +10,7 @@ import numpy as np
 from jlayer_py.dynamics import adaptive, fixed
 from jlayer_py.dynamics.inputs import legs_of
 from jlayer_py.dynamics.system import IntegrationError, System, field_layers
+from jlayer_py.tables import require_unmasked
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -135,6 +136,7 @@ def _span(t_span: Any) -> tuple[float, float]:
 
 
 def _output_times(t_eval: Any, start: float, end: float) -> np.ndarray:
+    require_unmasked(t_eval, "t_eval")
     times = np.asarray(t_eval, float)
     if times.ndim != 1:
         raise ValueError(f"t_eval must be a flat sequence of times, got shape {times.shape}")

@@ -14,6 +14,7 @@ from jlayer_py.engine.runner import Runner
 from jlayer_py.layer.fields import FieldLayer
 from jlayer_py.layer.links import PerLinkLayer
 from jlayer_py.program import layer_program
+from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.declare import Options
 
 
@@ -79,7 +80,7 @@ class System:
         if not callable(rates):
             raise TypeError(f"rates must be a function of time, got {type(rates).__name__}")
         try:
-            inspect.signature(rates).bind(t)
+            signature_of(rates).bind(t)
         except TypeError:
             raise TypeError(
                 "rates takes the time alone, as in def rates(t), and reads the state from the layer"

@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.engine.results import gather, snapshot
-from jlayer_py.engine.widening import viewed, widened
+from jlayer_py.engine.twins import Viewer
+from jlayer_py.engine.widening import in_method, in_program
 from jlayer_py.errors import Line, locate
-from jlayer_py.storage.arithmetic import Values
+from jlayer_py.storage.arithmetic import Exact, as_values
 from jlayer_py.storage.span import Span
 from jlayer_py.storage.store import Store
 from jlayer_py.storage.units import require_fields_in_place
-from jlayer_py.unit.numbers import widen
+from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.source import is_users
-from jlayer_py.unit.spec import Method
+from jlayer_py.unit.spec import Method, UnitSpec
 
 _SAFE = frozenset([bool, float])
 
@@ -36,20 +37,21 @@ def users_line(error: BaseException) -> Line | None:
 def interpret_method(method: Method, span: Span, *args: Any) -> np.ndarray | None:
     """Run `method` on each unit of `span`. `args` holds one value for each parameter after `self`."""
     store, function = span.store, method.function
-    classes = _classes(store)
-    for cls in classes:
-        require_fields_in_place(cls)
-    call = _positional(function)
-    values = list(map(viewed, args))
+    specs = _specs(store)
+    for spec in specs:
+        require_fields_in_place(spec)
+    viewer = Viewer(in_method, [function, *(spec.cls for spec in specs)], args)
+    call, values = _positional(function, viewer), viewer.arguments
     varying = []
-    for slot, name in enumerate(list(inspect.signature(function).parameters)[1:] if method.per_unit else ()):
+    for slot, name in enumerate(list(signature_of(function).parameters)[1:] if method.per_unit else ()):
         if kind := method.per_unit.get(name):
             enum = kind.number.enum if kind.number and not kind.rows else None
-            varying.append((slot, list(map(enum, values[slot])) if enum else values[slot]))
+            shares = as_values(args[slot])
+            varying.append((slot, list(map(enum, shares)) if enum else shares))
     units = store.units_at(span.units().tolist())
     positions = range(span.size) if span.rng is None else span.rng.permutation(span.size).tolist()
     results: list[Any] = [None] * span.size
-    with widened([function, *classes, *args]), _reading_the_past(store, span.synchronous):
+    with _reading_the_past(store, span.synchronous):
         try:
             for position in positions:
                 if varying:
@@ -66,42 +68,48 @@ def interpret_method(method: Method, span: Span, *args: Any) -> np.ndarray | Non
 
 def interpret_program(function: Callable[..., Any], *args: Any) -> Any:
     """Run a program. `args` holds one value for each parameter."""
-    with widened([function, *args], narrow_only=True):
-        try:
-            result = _positional(function)(*(viewed(arg, narrow_only=True) for arg in args))
-        except Exception as error:
-            locate(error, "", users_line(error))
-            raise
-    return _unviewed(result)
+    viewer = Viewer(in_program, [function], args)
+    try:
+        result = _positional(function, viewer)(*viewer.arguments)
+    except Exception as error:
+        locate(error, "", users_line(error))
+        raise
+    given = {id(view): value for value, view in (*zip(args, viewer.arguments), *viewer.views.values())}
+    return _unviewed(result, given)
 
 
-def _unviewed(value: Any) -> Any:
+def _unviewed(value: Any, given: dict[int, Any]) -> Any:
+    """A program's result, with the arrays that it was `given` in place of their views."""
+    if id(value) in given and not isinstance(value, np.generic):
+        return given[id(value)]
     if type(value) is tuple:
-        return tuple(map(_unviewed, value))
-    return widen(np.asarray(value)) if isinstance(value, Values) else value
+        return tuple(_unviewed(part, given) for part in value)
+    if isinstance(value, np.int64):
+        return np.int64(int(value))
+    return np.asarray(value) if isinstance(value, Exact) else value
 
 
-def _positional(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, taking one positional value for each of its parameters, whatever their kinds."""
-    code = function.__code__
+def _positional(function: Callable[..., Any], viewer: Viewer) -> Callable[..., Any]:
+    """The twin of `function`, taking one positional value for each parameter, whatever their kinds."""
+    code, twin = function.__code__, viewer.twin(function)
     if not code.co_kwonlyargcount and not code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
         if not hasattr(function, "__wrapped__"):
-            return function
-    signature = inspect.signature(function)
+            return twin
+    signature = signature_of(function)
 
     def call(*values: Any) -> Any:
         bound = inspect.BoundArguments(signature, dict(zip(signature.parameters, values)))
-        return function(*bound.args, **bound.kwargs)
+        return twin(*bound.args, **bound.kwargs)
 
     return call
 
 
-def _classes(store: Store) -> Sequence[type]:
+def _specs(store: Store) -> Sequence[UnitSpec]:
     """The unit classes that can be reached through links, whose helpers a method may call."""
     stores = [store]
     for reached in stores:
         stores += {reached.source(name) for name in reached.wirings}.difference(stores)
-    return [reached.spec.cls for reached in stores if reached.spec.cls]
+    return [reached.spec for reached in stores if reached.spec.cls]
 
 
 @contextlib.contextmanager

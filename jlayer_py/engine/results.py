@@ -12,7 +12,7 @@ import numpy as np
 
 from jlayer_py.storage.arithmetic import Live, end_to_end
 from jlayer_py.storage.views import ObjectsView
-from jlayer_py.unit.annotations import evaluate, number_type, record_type
+from jlayer_py.unit.annotations import annotations_of, evaluate, number_type, record_type
 from jlayer_py.unit.numbers import KINDS, WIDE, Number, widen
 
 
@@ -59,7 +59,7 @@ def _vectors(results: list[Any]) -> list[np.ndarray] | None:
 def _no_results(shape: tuple[int, ...], function: Any) -> np.ndarray:
     """The result for an empty selection, where only the return annotation can tell its type."""
     with contextlib.suppress(TypeError):
-        annotation = evaluate(function.__annotations__.get("return"), function.__globals__)
+        annotation = evaluate(annotations_of(function).get("return"), function.__globals__)
         if record := record_type(annotation, function.__globals__):
             return np.recarray(shape, record.dtype)
         if number := number_type(annotation):

@@ -1,6 +1,7 @@
 """Choosing the engine for each call, and remembering the choice."""
 
 import contextlib
+import enum
 import functools
 import inspect
 import os
@@ -10,17 +11,40 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from jlayer_py.compiler import MISS, Plan, plan_method, plan_program
+from jlayer_py.compiler import MISS, Plan, Prepared, plan_method, plan_program
 from jlayer_py.engine.interpret import interpret_method, interpret_program
+from jlayer_py.engine.verify import verify
 from jlayer_py.errors import CompileError, InterpretedWarning
 from jlayer_py.storage.span import Span
+from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.declare import Options
+from jlayer_py.unit.source import Reach
 from jlayer_py.unit.spec import Method
 
 _KEPT_PLANS = 32
 _HOW_TO_ASK = "For a method or program, compile=False in its decorator asks for that quietly."
 
-forced = ContextVar("interpreted", default=os.environ.get("JLAYER_INTERPRET", "") not in ("", "0"))
+
+class Mode(enum.Enum):
+    """Which engine runs a call. The value is the environment variable that chooses it for a process."""
+
+    INTERPRETED = "JLAYER_INTERPRET"
+    VERIFIED = "JLAYER_VERIFY"
+    COMPILED = ""
+
+
+_COMPILED = Mode.COMPILED
+_CHOSEN = next((m for m in Mode if os.environ.get(m.value, "") not in ("", "0")), _COMPILED)
+mode = ContextVar("mode", default=_CHOSEN)
+
+
+@contextlib.contextmanager
+def _in_mode(chosen: Mode) -> Iterator[None]:
+    token = mode.set(chosen)
+    try:
+        yield
+    finally:
+        mode.reset(token)
 
 
 @contextlib.contextmanager
@@ -29,11 +53,24 @@ def interpreted() -> Iterator[None]:
 
     Setting the environment variable `JLAYER_INTERPRET=1` does the same for a whole process.
     """
-    token = forced.set(True)
-    try:
+    with _in_mode(Mode.INTERPRETED):
         yield
-    finally:
-        forced.reset(token)
+
+
+@contextlib.contextmanager
+def verified() -> Iterator[None]:
+    """Run every layer call and program in the block in both engines, and compare all that they leave.
+
+    The compiled result is kept. Setting `JLAYER_VERIFY=1` does the same for a whole process.
+
+    Raises
+    ------
+    VerificationError
+        If a field, an array, a generator or the result differs by more than `rtol=1e-9`, `atol=1e-12`.
+        Rounding at a threshold, or in a chaotic program, can cause that too.
+    """
+    with _in_mode(Mode.VERIFIED):
+        yield
 
 
 class Runner:
@@ -63,21 +100,43 @@ class Runner:
         return {**vars(self), "launchers": [], "latest": None}
 
     def run(self, *values: Any) -> Any:
-        if self.options.compile is False or (forced.get() and not _on_no_units(values)):
+        if self.options.compile is False:
             return self.interpret(*values)
+        if mode.get() is not _COMPILED and not _on_no_units(values):
+            return self._verify(values) if mode.get() is Mode.VERIFIED else self.interpret(*values)
         for launch in self.launchers:
             result = launch(*values)
             if result is not MISS:
                 return result
-        plan = self.plan(*values)
-        self.latest = [value.key for value in values[:1] if isinstance(value, Span)], plan
-        if plan.reason is not None and forced.get():
-            return self.interpret(*values)
-        launch = self._launcher(plan)
-        self.launchers = [launch, *self.launchers[:_KEPT_PLANS]]
-        result = launch(*values)
+        result = self._plan_afresh(values)(*values)
         # A value that the plan relies on can change between planning and launching.
         return self.interpret(*values) if result is MISS else result
+
+    def _plan_afresh(self, values: tuple[Any, ...]) -> Callable[..., Any]:
+        plan = self.plan(*values)
+        self.latest = [value.key for value in values[:1] if isinstance(value, Span)], plan
+        if plan.reason is not None and mode.get() is Mode.INTERPRETED:
+            return self.interpret
+        self.launchers = [launch := self._launcher(plan), *self.launchers[:_KEPT_PLANS]]
+        return launch
+
+    def _prepared(self, values: tuple[Any, ...]) -> Prepared | None:
+        """The compiled call, ready to run. None if the call is interpreted."""
+        for launch in self.launchers:
+            if (prepared := launch(*values, repeat=True)) is not MISS:
+                return prepared
+        prepared = self._plan_afresh(values)(*values, repeat=True)
+        return None if prepared is MISS else prepared
+
+    def _verify(self, values: tuple[Any, ...]) -> Any:
+        prepared = self._prepared(values)
+        if prepared is None:
+            return self.interpret(*values)
+        reached = [*prepared.held, *Reach(values).values]
+        interpret, run = (
+            _in_mode(chosen)(functools.partial(self.run, *values)) for chosen in (Mode.INTERPRETED, _COMPILED)
+        )
+        return verify(self.name, reached, interpret, run)
 
     def repeater(self, *values: Any) -> Callable[[], Any]:
         """Run a call that returns nothing, and return a function that runs it again at the least cost.
@@ -85,10 +144,8 @@ class Runner:
         That sees what arrays and fields then hold, but may keep today's numbers, helpers and wiring.
         """
         self.run(*values)
-        for launch in () if forced.get() else self.launchers:
-            if (again := launch(*values, repeat=True)) is not MISS:
-                return again
-        return functools.partial(self.run, *values)
+        prepared = self._prepared(values) if mode.get() is _COMPILED else None
+        return prepared.again if prepared else functools.partial(self.run, *values)
 
     def _launcher(self, plan: Plan) -> Callable[..., Any]:
         if plan.reason is None:
@@ -105,8 +162,9 @@ class Runner:
         return self.report(self.plan(*values))
 
     def report(self, plan: Plan) -> str:
-        if forced.get() or self.options.compile is False:
-            cause = "interpreted() or JLAYER_INTERPRET" if forced.get() else "compile=False"
+        forced = mode.get() is Mode.INTERPRETED
+        if forced or self.options.compile is False:
+            cause = "interpreted() or JLAYER_INTERPRET" if forced else "compile=False"
             return f"{self.name}\nengine: interpreted, as {cause} asks\nthreads: no"
         if plan.reason is not None:
             return f"{self.name}\nengine: interpreted, because {plan.reason}\nthreads: no"
@@ -131,7 +189,7 @@ class Binder:
 
     def __init__(self, name: str, function: Callable[..., Any], skip: int) -> None:
         self.name, self.function = name, function
-        self.parameters = list(inspect.signature(function).parameters.values())[skip:]
+        self.parameters = list(signature_of(function).parameters.values())[skip:]
         self.signature = inspect.Signature(self.parameters)
         positional = all(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in self.parameters)
         #: This many positional arguments, and no others, need no binding.

@@ -1,83 +1,77 @@
-"""Showing an interpreted function its outside arrays as `Values`, to read what compiled code reads."""
+"""How an interpreted function sees the NumPy arrays and numbers that come from outside it."""
 
-import contextlib
-import threading
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from jlayer_py.storage.arithmetic import Values, as_values
-from jlayer_py.unit.numbers import WIDE
-from jlayer_py.unit.source import reachable
+from jlayer_py.storage.arithmetic import Exact, Values, ValuesSnapshot, Widened
+from jlayer_py.storage.snapshots import Renewing
+from jlayer_py.storage.unsigned import keeping_width
+from jlayer_py.tables import is_table, numbers_in
+from jlayer_py.unit.source import ARRAYS
 
 
-@dataclass
-class _Swap:
-    holder: Any
-    key: Any
-    original: Any
-    view: Any
-    users: int = 0
+class _Table(Values):
+    """A pandas table in a method: an array, but for what only a table has, such as named columns."""
+
+    _table: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        if self._table is None or name.startswith("_"):
+            raise AttributeError(f"an array has no attribute {name!r}")
+        return getattr(self._table, name)
+
+    def __getitem__(self, key: Any) -> Any:
+        named = isinstance(key, str) and self._table is not None
+        return in_method(self._table[key]) if named else super().__getitem__(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if self._table is None:
+            super().__setitem__(key, value)
+            return
+        (self._table if isinstance(key, str) else self._table.iloc)[key] = value
+        self.flags.writeable = True
+        np.asarray(self)[...] = self._table
+        self.flags.writeable = False
 
 
-_swaps: dict[tuple[int, Any], _Swap] = {}
-_lock = threading.RLock()
+def _is_array(value: Any, kinds: str) -> bool:
+    return (type(value) in ARRAYS or isinstance(value, Exact | Renewing)) and value.dtype.kind in kinds
 
 
-def viewed(value: Any, narrow_only: bool = False) -> Any:
-    """`value` with its NumPy arrays and numbers replaced by ones that read as Python numbers."""
+def _each(see: Any, value: tuple[Any, ...]) -> tuple[Any, ...]:
+    items = tuple(map(see, value))
+    return value if all(new is old for new, old in zip(items, value)) else items
+
+
+def in_method(value: Any) -> Any:
+    """`value` as a method sees it: integers and floats read as Python's. Booleans stay NumPy's."""
     if type(value) is tuple:
-        items = tuple(viewed(item, narrow_only) for item in value)
-        return value if all(new is old for new, old in zip(items, value)) else items
-    if narrow_only and isinstance(value, np.ndarray | np.generic) and value.dtype in WIDE.values():
+        return _each(in_method, value)
+    if isinstance(value, np.integer | np.floating):
+        return value.item()
+    if _is_array(value, "iuf") and not isinstance(value, Values):
+        view = value.view(ValuesSnapshot if isinstance(value, Renewing) else Values)
+        return keeping_width(view, value._unsigned, Values) if hasattr(value, "_unsigned") else view
+    if is_table(value) and (array := numbers_in(value)) is not None:
+        array.flags.writeable = False
+        table = array.view(_Table)
+        table._table = value
+        return table
+    return value
+
+
+def is_narrow(value: Any) -> bool:
+    """Whether `value` is a NumPy array or number of integers that are not int64."""
+    return (isinstance(value, np.integer) or _is_array(value, "iu")) and value.dtype != np.int64
+
+
+def in_program(value: Any) -> Any:
+    """`value` as a program sees it: as NumPy has it, except that narrow integers are wide."""
+    if type(value) is tuple:
+        return _each(in_program, value)
+    if not is_narrow(value) or isinstance(value, Exact):
         return value
-    if type(value) is np.ndarray and value.ndim == 0:
-        return value.view(Values)
-    return as_values(value)
-
-
-@contextlib.contextmanager
-def widened(roots: Iterable[Any], narrow_only: bool = False) -> Iterator[None]:
-    """Swap each array that the code in `roots` names for a view of the same memory, and swap it back.
-
-    Running a copy of the function over other globals would lose the writes that it makes to them.
-    """
-    held = []
-    with _lock:
-        for holder, key, value in list(reachable(roots)):
-            if holder is None:
-                continue
-            swap = _swaps.get((id(holder), key))
-            if swap is None and (view := viewed(value, narrow_only)) is not value:
-                swap = _swaps[id(holder), key] = _Swap(holder, key, value, view)
-                _put(holder, key, view)
-            if swap is not None:
-                swap.users += 1
-                held.append(swap)
-    try:
-        yield
-    finally:
-        with _lock:
-            for swap in held:
-                swap.users -= 1
-                if not swap.users:
-                    del _swaps[id(swap.holder), swap.key]
-                    _swap_back(swap)
-
-
-def _put(holder: Any, key: Any, value: Any) -> None:
-    if isinstance(holder, dict | list):
-        holder[key] = value
-    else:
-        setattr(holder, key, value)
-
-
-def _swap_back(swap: _Swap) -> None:
-    holder, key = swap.holder, swap.key
-    if isinstance(holder, list) and not (key < len(holder) and holder[key] is swap.view):
-        key = next((i for i, item in enumerate(holder) if item is swap.view), None)
-    with contextlib.suppress(LookupError, AttributeError, ValueError, TypeError):  # the code removed it
-        if (holder[key] if isinstance(holder, dict | list) else getattr(holder, key)) is swap.view:
-            _put(holder, key, swap.original)
+    if isinstance(value, np.ndarray):
+        return value.view(Widened)
+    return keeping_width(np.int64(value), value.dtype, Widened) if int(value) < 2**63 else value

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jlayer_py.batches import whole_number
+from jlayer_py.tables import require_unmasked
 
 _SHOWN = 8
 _PAIRS = {(-1, 1), (0, 1), (0, 255), (None, 1), (None, 255), (-1, None), (0, None), (None, None)}
@@ -42,8 +43,7 @@ class Coding(NamedTuple):
 def as_array(values: Any, what: str) -> np.ndarray:
     """`values` as an array of real numbers."""
     if type(values) is not np.ndarray:
-        if np.ma.is_masked(values):
-            raise ValueError(f"{what} has masked entries; choose their value with .filled()")
+        require_unmasked(values, what)
         try:
             values = np.asarray(list(values) if isinstance(values, Iterator | ValuesView) else values)
         except ValueError:

@@ -1,6 +1,5 @@
 """Making a layer's store from a shape, a graph or existing units, and giving fields their starting values."""
 
-import inspect
 import operator
 import reprlib
 from collections.abc import Sequence
@@ -10,12 +9,14 @@ import numpy as np
 
 from jlayer_py.compiler import MISS, plan_method
 from jlayer_py.engine.interpret import interpret_method
-from jlayer_py.engine.runner import forced
-from jlayer_py.engine.widening import widened
+from jlayer_py.engine.runner import Mode, mode
+from jlayer_py.engine.twins import Viewer
+from jlayer_py.engine.widening import in_method
 from jlayer_py.relation.graphs import is_graph, labels_of
 from jlayer_py.storage.span import Span
 from jlayer_py.storage.store import Store
 from jlayer_py.storage.units import LoneStore, has_own_init, move, require_fields_in_place
+from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.declare import Options
 from jlayer_py.unit.spec import Field, Method, UnitSpec
 
@@ -24,7 +25,7 @@ _COMPILED_STARTS = 20_000
 
 
 def build(spec: UnitSpec, source: Any) -> Store:
-    require_fields_in_place(spec.cls)
+    require_fields_in_place(spec)
     if is_graph(source):
         if not len(source):
             raise ValueError("a layer needs at least one unit, but the graph has no nodes")
@@ -56,18 +57,25 @@ def _fresh(spec: UnitSpec, shape: tuple[int, ...], labels: list[Any] | None) -> 
         start_fields(store, fields)
         return store
     try:
-        inspect.signature(spec.cls).bind()
+        signature_of(spec.cls).bind()
     except TypeError as error:
         raise TypeError(
             f"a layer calls {spec.name}() at each position, but its __init__ is {error}. "
             f"Make the units yourself and pass their list to Layer[{spec.name}]."
         ) from None
-    interpret_method(_INIT, Span(store, shape), _starts(fields))
+    (init,), starts = _twins([("", spec.cls.__init__)], spec), _twins(_starts(fields), spec)
+    interpret_method(_INIT, Span(store, shape), starts, init[1])
     return store
 
 
 def _starts(fields: Sequence[Field]) -> tuple[tuple[str, Any], ...]:
     return tuple((field.name, field.start) for field in fields if field.start)
+
+
+def _twins(starts: Any, spec: UnitSpec) -> tuple[tuple[str, Any], ...]:
+    """`starts` for the interpreted engine, in which they see outside arrays as a method does."""
+    viewer = Viewer(in_method, [spec.cls, *(body for _, body in starts)], ())
+    return tuple((name, viewer.twin(body)) for name, body in starts)
 
 
 def _start(unit: Any, starts: Any) -> None:
@@ -77,9 +85,9 @@ def _start(unit: Any, starts: Any) -> None:
             setattr(unit, name, value)
 
 
-def _init(unit: Any, starts: Any) -> None:
+def _init(unit: Any, starts: Any, init: Any) -> None:
     _start(unit, starts)
-    unit.__init__()
+    init(unit)
 
 
 _START = Method("start", _start, Options(), {})
@@ -92,11 +100,11 @@ def start_fields(store: Store, fields: Sequence[Field]) -> None:
     if not starts:
         return
     span, had_units = Span(store, store.shape), bool(store.units)
-    if store.size >= _COMPILED_STARTS and not forced.get():
+    if store.size >= _COMPILED_STARTS and mode.get() is Mode.COMPILED:
         plan = plan_method(_START, span, starts)
         if plan.reason is None and plan.launcher()(span, starts) is not MISS:
             return
-    interpret_method(_START, span, starts)
+    interpret_method(_START, span, _twins(starts, store.spec))
     if not had_units and all(column.dtype != object for column in store.columns.values()):
         store.units.clear()
 
@@ -140,9 +148,9 @@ def _wrap(spec: UnitSpec, shape: tuple[int, ...], units: list[Any]) -> Store:
     try:
         for index, unit in store.units.items():
             move(unit, store, index)
-        with widened([field.start for field in spec.fields.values()]):
-            for unit, home in zip(units, homes):
-                _start(unit, _starts([f for f in spec.fields.values() if f.name in home.waiting]))
+        starts = _twins(_starts(list(spec.fields.values())), spec)
+        for unit, home in zip(units, homes):
+            _start(unit, [start for start in starts if start[0] in home.waiting])
     except BaseException:
         for unit, home in zip(units, homes):
             move(unit, home, 0)

@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from jlayer_py.errors import swapped_field_layer
 from jlayer_py.relation.graphs import find
 from jlayer_py.relation.pairs import End
-from jlayer_py.storage.span import FieldBase, Span
-from jlayer_py.unit.numbers import Number, Record, exact_array, plain_record, widen
+from jlayer_py.storage.snapshots import Snapshot, is_basic, locked
+from jlayer_py.storage.span import FieldBase, Span, by_label
+from jlayer_py.storage.views import record_snapshot
+from jlayer_py.tables import is_table
+from jlayer_py.unit.numbers import Number, Record, exact_array, widen
 from jlayer_py.unit.spec import Field, Form
 
 
@@ -20,9 +24,13 @@ class FieldLayer(FieldBase):
     _jl_field: Field
 
     def __init__(self, span: Span, field: Field, path: str) -> None:
+        slots = span.store.spec.stamp_slots
         object.__setattr__(self, "_jl_span", span)
         object.__setattr__(self, "_jl_field", field)
         object.__setattr__(self, "_jl_path", path)
+        object.__setattr__(
+            self, "_jl_stamp", span.store.stamp_cells[slots[path if path in slots else field.name]]
+        )
 
     @property
     def _label(self) -> str:
@@ -62,18 +70,42 @@ class FieldLayer(FieldBase):
     def _read(self) -> np.ndarray:
         return widen(self._stored(), copy=True)
 
+    @property
+    def __pandas_priority__(self) -> int:
+        """Makes `series + layer.x` come here, if there are labels to go by."""
+        return 0 if self._jl_span.store.labels is None else 5000
+
+    def _beside(self, operand: Any) -> Any:
+        return by_label(operand, self._jl_span, self._label) if is_table(operand) else operand
+
+    def _key(self, key: Any) -> Any:
+        """An index. A mask that is a table goes by its labels."""
+        if not is_table(key):
+            return key
+        return self._beside(key) if np.asarray(key).dtype == bool else np.asarray(key)
+
     def __getitem__(self, key: Any) -> Any:
+        key = self._key(key)
         (column, where), number = self._find(key), self._number
         item = column[where]
         if number is None:
             # An object may itself be an array, which is then handed out as it is.
-            return item.copy() if np.broadcast_to(0, self.shape)[key].ndim else item
+            return _snapshot(item.copy(), key) if np.broadcast_to(0, self.shape)[key].ndim else item
         if isinstance(item, np.generic):
             return (number.enum or number.kind)(item.item())
-        return widen(item, copy=True)
+        return _snapshot(widen(item, copy=True), key)
+
+    def _at_key(self, key: Any, values: Any) -> Any:
+        """`values` in the order of the units that `key` picks."""
+        span = self._jl_span
+        if span.store.labels is None or not is_table(values):
+            return values
+        units = span.units().reshape(span.shape)[key[: len(span.shape)] if isinstance(key, tuple) else key]
+        return by_label(values, span, self._label, units.ravel()) if np.ndim(units) else values
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        number = self._number
+        number, key = self._number, self._key(key)
+        values = self._at_key(key, values)
         fit = number and (number.fit if type(values) in (int, float) else number.fit_array)
         checked = fit(values, self._label) if fit else values
         column, where = self._find(key)
@@ -87,6 +119,17 @@ class FieldLayer(FieldBase):
 
     def _assign(self, values: Any) -> None:
         """What `layer.field = values` does."""
+        if not isinstance(values, FieldLayer):
+            self._assign_values(values)
+        # `layer.x += 1` has written already when it assigns the field layer to itself.
+        elif values._jl_span is not self._jl_span or values._jl_path != self._jl_path:
+            if values._jl_stamp != type(values)(values._jl_span, values._jl_field, values._jl_path)._jl_stamp:
+                raise swapped_field_layer(values._label)
+            self._assign_values(values)
+            store = self._jl_span.store
+            store.stamps[store.spec.stamps_moved_by(self._jl_path)] += 1
+
+    def _assign_values(self, values: Any) -> None:
         span = self._jl_span
         if not isinstance(values, Mapping) or (
             self._jl_field.form is Form.OBJECT and span.store.labels is None
@@ -105,7 +148,7 @@ class FieldLayer(FieldBase):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._read())
+        return iter(_snapshot(self._read(), ...))
 
     def __contains__(self, value: Any) -> bool:
         return value in self._read()
@@ -139,6 +182,13 @@ class FieldLayer(FieldBase):
     def __repr__(self) -> str:
         kind = self._number.name if self._number else "object"
         return f"<{self._label}: {kind}, shape {self.shape}>\n{self}"
+
+
+def _snapshot(values: np.ndarray, key: Any) -> np.ndarray:
+    """A copy of the values at `key`: read-only, if NumPy would have given a view."""
+    if not is_basic(key):
+        return values
+    return locked(values if values.dtype.names else values.view(Snapshot))
 
 
 def _rebuild(cls: type[FieldLayer], span: Span, path: str) -> FieldLayer:
@@ -190,7 +240,7 @@ class RecordLayer(FieldLayer):
         return [*super().__dir__(), *self._members()]
 
     def _read(self) -> np.ndarray:
-        return self[...]
+        return self[...].copy()
 
     def __getitem__(self, key: Any) -> Any:
         members = self._members()
@@ -198,15 +248,25 @@ class RecordLayer(FieldLayer):
             return members[key]
         values = [member[key] for member in members.values()]
         if isinstance(values[0], np.ndarray):
-            return np.rec.fromarrays(values, dtype=self._jl_field.element.dtype)
-        return plain_record(self._jl_field.element.cls, dict(zip(members, values)))
+            return _snapshot(np.rec.fromarrays(values, dtype=self._jl_field.element.dtype), key)
+        return record_snapshot(self._jl_field, values)
 
     def __setitem__(self, key: Any, values: Any) -> None:
         members = self._members()
         if isinstance(key, str):
             members[key][...] = values
             return
-        for name, column in member_arrays(self._jl_field.element, values, self._label).items():
+        key = self._key(key)
+        if is_table(values) and values.ndim == 2:
+            if set(values.columns) != set(members):
+                raise TypeError(
+                    f"{self._label}: expected the columns {list(members)}, got {list(values.columns)}"
+                )
+            columns = [exact_array(self._at_key(key, values[name]), self._label) for name in members]
+            values = np.rec.fromarrays(columns, [(n, c.dtype) for n, c in zip(members, columns)])
+        for name, column in member_arrays(
+            self._jl_field.element, self._at_key(key, values), self._label
+        ).items():
             members[name][key] = column
 
     def __eq__(self, other: Any) -> Any:

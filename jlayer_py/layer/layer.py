@@ -1,23 +1,23 @@
 """`Layer`: the wrapper class generated for each unit class."""
 
-import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Generic, Never, TypeVar
 
 import numpy as np
 
-from jlayer_py.engine.runner import Binder, Runner
 from jlayer_py.layer.build import build
 from jlayer_py.layer.fields import PLAIN_FIELDS, FieldLayer
 from jlayer_py.layer.links import LinksLayer, PerLinkLayer
+from jlayer_py.layer.methods import lifted_method
 from jlayer_py.relation.graphs import names_of
 from jlayer_py.relation.pairs import End
 from jlayer_py.storage.arithmetic import plain
-from jlayer_py.storage.span import LayerBase, Span, span_of
+from jlayer_py.storage.snapshots import is_basic
+from jlayer_py.storage.span import LayerBase, Span, by_label, span_of
 from jlayer_py.storage.units import keep_unit_sources
-from jlayer_py.unit.numbers import exact_array, widen
-from jlayer_py.unit.spec import Field, Form, Method, PerUnit, UnitSpec, spec_of
+from jlayer_py.tables import is_table
+from jlayer_py.unit.spec import Field, Form, UnitSpec, spec_of
 
 U = TypeVar("U")
 
@@ -79,6 +79,8 @@ class Layer(LayerBase, Generic[U]):
 
     def __getitem__(self, key: Any) -> Any:
         span = self._jl_span
+        if is_table(key) and np.asarray(key).dtype == bool:
+            key = by_label(key, span, "the mask")
         parts = tuple(map(plain, key)) if isinstance(key, tuple) else (plain(key),)
         if len(parts) == len(span.shape) and all(
             type(i) is int and -n <= i < n for i, n in zip(parts, span.shape)
@@ -90,9 +92,7 @@ class Layer(LayerBase, Generic[U]):
         units = span.pick(parts)
         if units.ndim == 0:
             return span.store.unit(int(units))
-        listed = any(
-            isinstance(p, list | tuple | range | np.ndarray) and np.asarray(p).dtype != bool for p in parts
-        )
+        listed = any(not is_basic(part) and np.asarray(part).dtype != bool for part in parts)
         return self._jl_over(span.select(units, may_repeat=listed))
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -113,7 +113,12 @@ class Layer(LayerBase, Generic[U]):
         return AttributeError(f"{type(self).__name__} has no field or method {name!r}")
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name) if name.startswith("_jl_") else self._jl_missing(name)
+        if name.startswith("_jl_"):
+            raise AttributeError(name)
+        if not self._jl_unit.has_method(name):
+            raise self._jl_missing(name)
+        setattr(type(self), name, lifted_method(self._jl_unit, name))  # it was added to the class later
+        return getattr(self, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         keep_unit_sources(self._jl_unit)
@@ -151,7 +156,7 @@ def _generate(spec: UnitSpec) -> type:
     namespace: dict[str, Any] = {"__slots__": (), "_jl_unit": spec, "__module__": spec.cls.__module__}
     namespace["__doc__"] = f"A layer of {spec.name} units.\n\n{inspect.getdoc(spec.cls) or ''}".strip()
     namespace.update({name: _lifted_field(field) for name, field in spec.fields.items() if field.lifted})
-    namespace.update({name: _lifted_method(spec, method) for name, method in spec.methods.items()})
+    namespace.update({name: lifted_method(spec, name) for name in spec.methods})
     return type(f"Layer[{spec.name}]", (Layer,), namespace)
 
 
@@ -164,55 +169,6 @@ def _lifted_field(field: Field) -> property:
         return cls(layer._jl_span, field, field.name)
 
     def write(layer: LayerBase, values: Any) -> None:
-        # `layer.x += 1` has written already when it assigns the field layer to itself.
-        if not (type(values) is cls and values._jl_span is layer._jl_span and values._jl_path == field.name):
-            read(layer)._assign(values)
+        read(layer)._assign(values)
 
     return property(read, write, doc=field.doc or f"The {field.name} of every unit.")
-
-
-def _lifted_method(spec: UnitSpec, method: Method) -> Callable[..., Any]:
-    runner = Runner.of_method(spec.name, method)
-    binder = Binder(runner.name, method.function, skip=1)
-    run, arity = runner.run, -1 if method.per_unit else binder.arity
-    spread = [
-        (slot, method.per_unit[p.name], f"{runner.name}({p.name})")
-        for slot, p in enumerate(binder.parameters)
-        if p.name in method.per_unit
-    ]
-
-    def values_of(span: Span, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
-        values = binder(args, keywords)
-        if not spread:
-            return values
-        listed = list(values)
-        for slot, kind, label in spread:
-            listed[slot] = _spread(listed[slot], span, kind, label)
-        return tuple(listed)
-
-    @functools.wraps(method.function, updated=())
-    def call(self: LayerBase, /, *args: Any, **keywords: Any) -> Any:
-        if keywords or len(args) != arity:
-            args = values_of(self._jl_span, args, keywords)
-        return run(self._jl_span, *args)
-
-    vars(call).update(_jl_runner=runner, _jl_binder=binder, _jl_values=values_of)
-    return call
-
-
-def _spread(value: Any, span: Span, kind: PerUnit, label: str) -> np.ndarray:
-    """A `LayerParam` argument as a fresh array with one row for each unit."""
-    array = kind.number.fit_array(value, label) if kind.number else exact_array(value, label)
-    if kind.rows and not array.ndim:
-        raise ValueError(f"{label}: expected a vector for each unit, got one number")
-    row = array.shape[-1:] if kind.rows else ()
-    spread = np.empty(span.shape + row, kind.number.kind if kind.number else widen(array).dtype)
-    try:
-        if array.ndim > spread.ndim:
-            raise ValueError
-        spread[...] = array
-    except ValueError:
-        raise ValueError(
-            f"{label}: shape {array.shape} does not broadcast to the layer's {span.shape}"
-        ) from None
-    return spread.reshape(span.size, *row)

@@ -7,10 +7,12 @@ import numpy as np
 from jlayer_py.layer.fields import FieldLayer, member_arrays
 from jlayer_py.layer.wiring import associate, connect
 from jlayer_py.relation.graphs import is_graph, to_graph
-from jlayer_py.relation.matrices import is_sparse, link_values, to_matrix
+from jlayer_py.relation.matrices import is_sparse, labelled_matrix, link_values, to_matrix
 from jlayer_py.relation.pairs import End, Ends
 from jlayer_py.storage.layouts import ranges
+from jlayer_py.storage.snapshots import Snapshot, is_basic, locked
 from jlayer_py.storage.store import Wiring
+from jlayer_py.tables import is_table
 from jlayer_py.unit.numbers import WIDE, Number, Record, exact_array, widen
 
 
@@ -65,13 +67,35 @@ class PerLinkLayer(FieldLayer):
             values = self._flat(values)
         super().__setitem__(key, values)
 
-    def _assign(self, values: Any) -> None:
+    def _assign_values(self, values: Any) -> None:
         self[...] = values
+
+    def _beside(self, operand: Any) -> Any:
+        return operand
+
+    def _at_key(self, key: Any, values: Any) -> Any:
+        return values
+
+    def _transposed(self) -> np.ndarray:
+        return locked(self.to_matrix().T.view(Snapshot))
+
+    def __getattr__(self, name: str) -> Any:
+        # On the flat array these would do nothing.
+        if name in ("T", "transpose"):
+            return self._transposed() if name == "T" else self._transposed
+        return super().__getattr__(name)
+
+    def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
+        if function is np.transpose and len(inputs) + len(options) == 1:
+            return self._transposed()
+        return super().__array_function__(function, types, inputs, options)
 
     def _flat(self, values: Any, wide: bool = False) -> Any:
         """`values` in link order. If `wide`, they need not fit the field's own width."""
         layout, number = self._wiring.layout, self._number
-        if not is_graph(values) and not is_sparse(values):
+        if is_table(values) and values.ndim == 2 and self._ends.has_labels:
+            values = labelled_matrix(values, self._ends, self._label)
+        elif not is_graph(values) and not is_sparse(values):
             values = exact_array(values, self._label)
             if values.ndim < 2:
                 return values
@@ -162,7 +186,9 @@ class LinksLayer(PerLinkLayer):
         return super()._read()
 
     def __getitem__(self, key: Any) -> Any:
-        return self._read()[key] if self._record else super().__getitem__(key)
+        if not self._record:
+            return super().__getitem__(key)
+        return (locked(self._read()) if is_basic(key) or isinstance(key, str) else self._read())[key]
 
     def __setitem__(self, key: Any, values: Any) -> None:
         if not self._record:
@@ -179,7 +205,14 @@ class LinksLayer(PerLinkLayer):
     def __setattr__(self, name: str, values: Any) -> None:
         if not self._record or name not in dict(self._record.members):
             super().__setattr__(name, values)
-        self._member(name)[...] = values
+        self._member(name)._assign(values)
+
+    def _transposed(self) -> np.ndarray:
+        if not self._carries_values():
+            raise TypeError(
+                f"{self._label} is flat, so it has no transpose; use .to_matrix().T for its links"
+            )
+        return super()._transposed()
 
     def _carries_values(self) -> bool:
         return self._wiring.peers is not None and not self._record

@@ -10,6 +10,7 @@ from jlayer_py.batches import Seed
 from jlayer_py.optimize.couplings import couplings_of, exact_sum, real_numbers, scaled
 from jlayer_py.optimize.search import Search
 from jlayer_py.optimize.starts import start_values
+from jlayer_py.tables import aligned, is_table, require_unmasked
 
 Entries = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
 
@@ -29,7 +30,8 @@ def minimize_qubo(
     ----------
     Q
         A square matrix, dense or SciPy sparse, or a dict `{(u, v): coefficient}` with any labels. Every entry
-        counts, above or below the diagonal. The diagonal holds the linear terms, since x * x = x.
+        counts, above or below the diagonal. The diagonal holds the linear terms, since x * x = x. The columns
+        of a DataFrame are matched to its rows by their labels, and x is in the order of the rows.
     sweeps, restarts, rng, executor
         As for `max_cut`.
     start
@@ -46,7 +48,10 @@ def minimize_qubo(
     (-3, array([1, 1]))
     """
     search = Search(sweeps, restarts, rng, executor)
-    labels, u, v, entries = _of_dict(Q) if isinstance(Q, Mapping) else _of_matrix(Q)
+    require_unmasked(Q, "Q")
+    labels, u, v, entries = (
+        _of_dict if isinstance(Q, Mapping) else _of_table if is_table(Q) else _of_matrix
+    )(Q)
     size, weights = len(labels), scaled(entries)
     start = None if start is None else np.append(1.0, start_values(start, labels))
     # With x = (1 + s) / 2 the linear terms become edges to one more node, 0, whose sign stands for x = 1.
@@ -67,6 +72,14 @@ def _of_dict(Q: Mapping[Any, Any]) -> Entries:
     number: dict[Any, int] = {}
     ends = np.array([number.setdefault(label, len(number)) for key in keys for label in key], int)
     return list(number), ends[::2], ends[1::2], real_numbers(list(Q.values()), lambda i: f"Q[{keys[i]!r}]")
+
+
+def _of_table(Q: Any) -> Entries:
+    """A DataFrame, whose columns are matched to its rows by their labels."""
+    if Q.ndim != 2 or Q.shape[0] != Q.shape[1]:
+        return _of_matrix(Q)
+    labels = list(Q.index)
+    return labels, *_of_matrix(aligned(Q, "Q", labels, labels))[1:]
 
 
 def _of_matrix(Q: Any) -> Entries:

@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.optimize.couplings import real_numbers
+from jlayer_py.tables import aligned, is_table, require_unmasked
 
 
 def start_values(start: Any, labels: Any) -> np.ndarray:
     """One number in -1..1 for each label, from a dict or a sequence. Zeros and ones mean -1 and 1."""
+    require_unmasked(start, "start")
+    if is_table(start) and not isinstance(labels, range):
+        start = aligned(start, "start", labels)
     if isinstance(start, Mapping):
         _check_known(start, labels)
         if missing := [label for label in labels if label not in start]:

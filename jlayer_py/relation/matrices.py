@@ -1,5 +1,6 @@
 """Matrices and graphs as relations, and as the values that links carry."""
 
+import numbers
 import sys
 from typing import Any
 
@@ -11,7 +12,8 @@ from jlayer_py.relation.graphs import edge_list, is_graph, names_of
 from jlayer_py.relation.pairs import Ends, Pairs
 from jlayer_py.storage.layouts import Layout, Runs, offsets_of
 from jlayer_py.storage.memory import require_memory
-from jlayer_py.unit.numbers import KINDS, WIDE, Number, widen
+from jlayer_py.tables import aligned, is_table
+from jlayer_py.unit.numbers import KINDS, WIDE, Number, exact_array, widen
 
 # From this mean length on, copying run by run beats indexing link by link.
 _SLICED_RUN = 200
@@ -42,13 +44,29 @@ def _tidy(matrix: Any) -> Any:
     return matrix
 
 
+def labelled_matrix(frame: Any, ends: Ends, label: str) -> np.ndarray:
+    """A DataFrame as a matrix whose rows and columns are in the order of the ends that have labels."""
+    return aligned(frame, label, ends.x.labels, ends.y.labels if frame.ndim == 2 else None)
+
+
+def dense_matrix(data: Any) -> np.ndarray:
+    matrix = exact_array(data, "the relation")
+    # Lists with huge or infinite entries come as objects, but only their being non-zero matters.
+    if matrix.dtype == object and all(isinstance(entry, numbers.Real | np.bool_) for entry in matrix.flat):
+        return matrix.astype(float)
+    return matrix
+
+
 class Listed(Rule):
     """The pairs that a graph or a matrix lists."""
 
     def __init__(self, data: Any, swapped: bool = False) -> None:
         self.data, self.swapped = data, swapped
-        if not is_graph(data) and data.dtype.kind not in KINDS:
-            raise TypeError(f"a relation's matrix must hold real numbers, got {data.dtype.name} values")
+        dtype = (
+            dense_matrix(data).dtype if is_table(data) else np.dtype(bool) if is_graph(data) else data.dtype
+        )
+        if dtype.kind not in KINDS:
+            raise TypeError(f"a relation's matrix must hold real numbers, got {dtype.name} values")
 
     def transposed(self) -> Rule:
         return Listed(self.data, not self.swapped)
@@ -59,7 +77,8 @@ class Listed(Rule):
             x, y = (y, x) if self.swapped else (x, y)
             x, y = np.divmod(np.sort(x * ends.y.size + y), ends.y.size)
             return offsets_of(np.bincount(x, minlength=ends.x.size)), y
-        matrix = self.data.T if self.swapped else self.data
+        matrix: Any = self.data.T if self.swapped else self.data
+        matrix = dense_matrix(labelled_matrix(matrix, ends, "the relation")) if is_table(matrix) else matrix
         _check_shape(matrix, ends, "the transposed relation" if self.swapped else "the relation")
         matrix = _tidy(matrix) if is_sparse(matrix) else matrix
         values = matrix.data if is_sparse(matrix) else matrix

@@ -34,6 +34,10 @@ class Ends:
     #: For each predicate, the pairs that it has been asked about so far and those that it has related.
     answers: dict[Any, tuple["Pairs", "Pairs"]] = field(default_factory=dict, compare=False)
 
+    @property
+    def has_labels(self) -> bool:
+        return self.x.labels is not None or self.y.labels is not None
+
     def require_memory(self, links: int, runs: int = 0) -> None:
         require_memory(links * self.link_bytes + runs * BYTES_PER_RUN, f"at least {links:,} links")
 

@@ -1,7 +1,6 @@
 """The rule that asks a user's function about each pair."""
 
 import dataclasses
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +11,7 @@ from jlayer_py.progress import Progress
 from jlayer_py.relation.algebra import Rule
 from jlayer_py.relation.pairs import Ends, Pairs
 from jlayer_py.storage.layouts import offsets_of
+from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.declare import Options
 
 MAX_PAIRS = 10**11
@@ -23,10 +23,10 @@ _UNTESTED = 2
 def _scan(contains: Any, x_axes: Any, y_axes: Any, runs: Any, related: Any) -> None:
     """Test each pair of each run (row, first, stop, shift), into `related[y + shift]`."""
     for run in range(len(runs[0])):
-        x = tuple(axis[runs[0][run]] for axis in x_axes)
+        x = tuple(int(axis[runs[0][run]]) for axis in x_axes)
         shift = runs[3][run]
         for flat in range(runs[1][run], runs[2][run]):
-            y = tuple(axis[flat] for axis in y_axes)
+            y = tuple(int(axis[flat]) for axis in y_axes)
             related[flat + shift] = bool(contains(x, y))
 
 
@@ -39,7 +39,7 @@ class Predicate(Rule):
     def __init__(self, contains: Callable[..., Any], swapped: bool = False) -> None:
         self.contains, self.swapped = contains, swapped
         try:
-            signature = inspect.signature(contains)
+            signature = signature_of(contains)
         except ValueError:  # some built-in functions have none
             return
         try:

@@ -1,6 +1,5 @@
 """`Relation` and the built-in relations."""
 
-import numbers
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 from jlayer_py.relation.algebra import Both, Not, Rule
 from jlayer_py.relation.graphs import is_graph
 from jlayer_py.relation.grid import Full, Neighbors, Same
-from jlayer_py.relation.matrices import Listed, is_sparse
+from jlayer_py.relation.matrices import Listed, dense_matrix, is_sparse
 from jlayer_py.relation.predicate import Predicate
-from jlayer_py.unit.numbers import exact_array
+from jlayer_py.tables import is_table
 
 
 class Relation:
@@ -27,6 +26,7 @@ class Relation:
 
     _rule: Rule
     __array_ufunc__ = None  # makes `matrix & relation` come here
+    __pandas_priority__ = 5000  # and `frame & relation`
 
     def __init__(self, relation: Any = None) -> None:
         if relation is not None or not hasattr(self, "contains"):
@@ -58,18 +58,14 @@ class Relation:
 def rule_of(relation: Any) -> Rule:
     if isinstance(relation, Rule):
         return relation
-    if is_graph(relation) or is_sparse(relation):
+    if is_graph(relation) or is_sparse(relation) or is_table(relation):
         return Listed(relation)
     if callable(getattr(relation, "contains", None)) and not isinstance(relation, type):
         return Predicate(relation.contains)
     if isinstance(relation, Relation):
         return relation._rule
     if isinstance(relation, list | tuple) or (hasattr(relation, "__array__") and not callable(relation)):
-        matrix = exact_array(relation, "the relation")
-        # Lists with huge or infinite entries come as objects, but only their being non-zero matters.
-        if matrix.dtype == object and all(isinstance(entry, numbers.Real) for entry in matrix.flat):
-            matrix = matrix.astype(float)
-        return Listed(matrix)
+        return Listed(dense_matrix(relation))
     if callable(relation) and not isinstance(relation, type):
         return Predicate(relation)
     raise TypeError(

@@ -12,6 +12,7 @@ import numpy as np
 from jlayer_py.layer.layer import Layer
 from jlayer_py.saving.archive import VERSION, Archive, write_archive
 from jlayer_py.saving.state import Slot, check_name, describe, generators_of, slots_of, stores_of
+from jlayer_py.tables import require_unmasked
 
 Saved = Layer[Any] | np.random.Generator
 
@@ -71,6 +72,7 @@ def write(
     members = {key: slot.read() for key, slot in slots.items()}
     for name, values in (arrays or {}).items():
         check_name(name)
+        require_unmasked(values, name)
         array = members[f"arrays/{name}"] = np.asarray(values)
         if array.dtype.kind not in "biufc":
             raise ValueError(f"the array {name} must hold numbers, got {array.dtype.name} values")

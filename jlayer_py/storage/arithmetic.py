@@ -1,32 +1,45 @@
 """NumPy arithmetic as units see it: widened, and exact or else an `OverflowError`."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from jlayer_py.unit.numbers import KINDS, STORABLE, Number, widen
+from jlayer_py.storage.snapshots import Renewing, Snapshot, locked
+from jlayer_py.storage.unsigned import keeping_width, unsigned_result
+from jlayer_py.tables import is_table, require_unmasked
+from jlayer_py.unit.numbers import KINDS, STORABLE, Number, exact_array, widen
 
 _MAY_OVERFLOW = {
     *(np.add, np.subtract, np.multiply, np.negative, np.absolute, np.square, np.power, np.floor_divide),
     *(np.matmul, np.dot, np.inner, np.outer, np.sum, np.prod, np.cumsum, np.cumprod, np.diff),
+    *(np.vdot, np.vecdot, np.cross, np.ptp),
 }
 _IN_PLACE_FUNCTIONS = (np.copyto, np.put, np.place, np.putmask, np.fill_diagonal, np.put_along_axis)
 _IN_PLACE_METHODS = ("sort", "put", "partition")
+#: Methods that NumPy's function of the same name must compute, so that they are widened and checked.
+_AS_FUNCTIONS = "sum prod dot cumsum cumprod mean var std argmin argmax argsort nonzero round".split()
 
 
 def plain(value: Any) -> Any:
-    """`value` with every live view or narrow array in it replaced by a widened `ndarray`."""
+    """`value` with every live view or narrow array in it replaced by a widened `ndarray`.
+
+    A copy that stands in for other memory is read-only, so that NumPy's views of it are too.
+    """
     if isinstance(value, Live):
-        return value._read()
+        return locked(value._read())
     if isinstance(value, np.ndarray):
-        return widen(np.asarray(value))
+        if type(value) is not np.ndarray:
+            require_unmasked(value, "an operand")
+        wide = widen(array := np.asarray(value))
+        return wide if wide is array else locked(wide)
     if isinstance(value, np.generic) and value.dtype.kind in KINDS:
         return value.item()
     if type(value) in (list, tuple) and not set(map(type, value)) <= {bool, int, float}:
         return type(value)(map(plain, value))
-    return value
+    return plain(exact_array(value, "an operand")) if is_table(value) else value
 
 
 def exactly(function: Callable[..., Any], operation: Any, inputs: Any, options: dict[str, Any]) -> Any:
@@ -56,9 +69,37 @@ def exactly(function: Callable[..., Any], operation: Any, inputs: Any, options: 
     return result
 
 
-def apply_ufunc(
-    ufunc: np.ufunc, method: str, inputs: Any, options: dict[str, Any], wrap: Callable[[Any], Any]
-) -> Any:
+def _operands(inputs: Any, options: dict[str, Any]) -> list[Any]:
+    """The arguments of a NumPy function, with the items of a list of arrays in place of the list."""
+    found: list[Any] = []
+    for value in (*inputs, *options.values()):
+        found += value if type(value) in (list, tuple) and value and hasattr(value[0], "shape") else [value]
+    return found
+
+
+def _computed(function: Any, operation: Any, inputs: Any, options: dict[str, Any]) -> Any:
+    """The result as it is handed out: in Python numbers if any operand reads as those."""
+    result, operands = exactly(function, operation, inputs, options), _operands(inputs, options)
+    first = inputs[0] if inputs else None
+    if isinstance(result, np.ndarray) and not result.flags.writeable and isinstance(first, Exact):
+        if first.flags.writeable:  # it is a view of a widened copy, and should be one of the array itself
+            return function(np.asarray(first), *inputs[1:], **options).view(type(first))
+    in_python = any(getattr(type(operand), "_in_python", False) for operand in operands)
+    if (found := unsigned_result(function, inputs, options, operands, result)) is not None:
+        return keeping_width(*found, Values if in_python else Widened)
+    return handed_out(result, in_python, any(isinstance(operand, Live | Renewing) for operand in operands))
+
+
+def handed_out(result: Any, in_python: bool, of_live: bool = True) -> Any:
+    """What NumPy gave, as `Values` if it is to read `in_python` numbers. A view of a snapshot is one too."""
+    if type(result) is tuple:
+        return tuple(handed_out(part, in_python, of_live) for part in result)
+    if of_live and type(result) is np.ndarray and result.ndim and not result.flags.writeable:
+        return result.view(ValuesSnapshot if in_python else Snapshot)
+    return as_values(result) if in_python else result
+
+
+def apply_ufunc(ufunc: np.ufunc, method: str, inputs: Any, options: dict[str, Any]) -> Any:
     """The `__array_ufunc__` of every view: compute exactly, then write through the view's checks."""
     if method == "at":
         values, where, *operands = map(plain, inputs)
@@ -69,19 +110,19 @@ def apply_ufunc(
         return None
     out = options.pop("out", None)
     where = options.pop("where", True) if out and method == "__call__" else True
-    result = exactly(getattr(ufunc, method), ufunc, inputs, options)
+    result = _computed(getattr(ufunc, method), ufunc, inputs, options)
     if not out:
-        return tuple(map(wrap, result)) if isinstance(result, tuple) else wrap(result)
+        return result
     for target, values in zip(out, result if isinstance(result, tuple) else [result]):
         values = values if where is True else np.where(plain(where), values, plain(target))
         if type(target) is np.ndarray:
-            np.copyto(target, values, casting="same_kind")
+            np.copyto(target, plain(values), casting="same_kind")
         else:
             target[...] = values
     return out[0] if len(out) == 1 else out
 
 
-def apply_function(function: Any, inputs: Any, options: dict[str, Any], wrap: Callable[[Any], Any]) -> Any:
+def apply_function(function: Any, inputs: Any, options: dict[str, Any]) -> Any:
     """The `__array_function__` of every view, on the same terms."""
     if function in _IN_PLACE_FUNCTIONS and inputs:
         target, *rest = inputs
@@ -90,11 +131,15 @@ def apply_function(function: Any, inputs: Any, options: dict[str, Any], wrap: Ca
         if values is not target:
             target[...] = values
         return None
+    if function is np.may_share_memory:
+        # NumPy asks this to learn whether it may write on what np.asarray gave it.
+        return any(isinstance(value, Live) for value in inputs) or function(*map(np.asarray, inputs[:2]))  # type: ignore
+    if function is np.empty_like and not np.ndim(plain(inputs[0])):
+        return function(*map(plain, inputs), **options)  # NumPy's own code needs an array, even without axes
     target = options.pop("out", None)
-    result = exactly(function, function, inputs, options)
+    result = _computed(function, function, inputs, options)
     if target is None:
-        # NumPy's own code asks empty_like for a buffer, which must stay an array even without dimensions.
-        return result if function is np.empty_like and not result.ndim else wrap(result)
+        return result
     target[...] = result
     return target
 
@@ -106,51 +151,90 @@ def as_values(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) and value.dtype.kind in KINDS else value
 
 
-class Values(np.ndarray):
-    """An array inside an interpreted method: its elements read as Python numbers, and nothing wraps."""
+def _by_function(name: str) -> Callable[..., Any]:
+    return lambda array, *args, **options: getattr(np, name)(array, *args, **options)
 
-    def __getitem__(self, key: Any) -> Any:
-        item = np.ndarray.__getitem__(self, key)
-        return item.item() if isinstance(item, np.generic) else item
+
+class Exact(np.ndarray):
+    """An array whose integers never wrap, however narrow its storage."""
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self.dtype in STORABLE:
             value = Number(self.dtype).fit_array(value, "array")
+            # Between vectors that overlap with different strides, NumPy reads some elements too late.
+            value = value.copy() if value.ndim and np.may_share_memory(value, np.asarray(self)) else value
         np.ndarray.__setitem__(self, key, value)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.tolist()) if self.ndim == 1 else (self[row] for row in range(len(self)))
+        return map(self.__getitem__, range(len(self)))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return apply_ufunc(ufunc, method, inputs, options, as_values)
+        return apply_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
-        return apply_function(function, inputs, options, as_values)
+        return apply_function(function, inputs, options)
 
-    def dot(self, other: Any) -> Any:  # type: ignore[override]
-        return np.dot(self, other)
+    def _part(self, part: Any) -> Any:
+        """What an index array picks out of narrow storage is a new array, and so is wide."""
+        is_new = part.itemsize < 8 and part.dtype != bool and not np.may_share_memory(part, self)
+        return part.copy() if is_new else part
 
-    def copy(self, *args: Any, **options: Any) -> Any:
-        return widen(np.asarray(self), copy=True).view(Values)
+    def copy(self, order: Any = "C") -> Any:
+        return np.copy(self, order)
 
-    def argmin(self, *args: Any, **options: Any) -> Any:
-        return as_values(np.asarray(self).argmin(*args, **options))
+    def flatten(self, order: Any = "C") -> Any:
+        return self.ravel(order).copy()
 
-    def argmax(self, *args: Any, **options: Any) -> Any:
-        return as_values(np.asarray(self).argmax(*args, **options))
+
+for _name in _AS_FUNCTIONS:
+    setattr(Exact, _name, _by_function(_name))
+
+
+class Values(Exact):
+    """An array inside an interpreted method: its elements read as Python numbers."""
+
+    _in_python = True
+
+    def __getitem__(self, key: Any) -> Any:
+        item = np.ndarray.__getitem__(self, key)
+        return item.item() if isinstance(item, np.generic) else self._part(item)
+
+    def __iter__(self) -> Iterator[Any]:
+        # A memoryview is the quickest way to Python numbers that still sees what the loop writes.
+        return (
+            iter(self.data)
+            if self.ndim == 1 and self.dtype in STORABLE and self.flags.aligned
+            else super().__iter__()
+        )
+
+
+class ValuesSnapshot(Renewing, Values):
+    """A snapshot inside an interpreted method."""
+
+
+class Widened(Exact):
+    """A narrow array inside an interpreted program: it reads as if it were int64."""
+
+    def __getitem__(self, key: Any) -> Any:
+        item = np.ndarray.__getitem__(self, key)
+        if isinstance(item, np.generic):
+            return keeping_width(np.int64(item), getattr(self, "_unsigned", self.dtype), Widened)
+        return self._part(item)
 
 
 class Live(NDArrayOperatorsMixin):
     """A view of stored numbers that acts as an array. What it gives out is a widened snapshot."""
 
     __slots__ = ()
+    #: Whether the arrays that it gives out read as Python numbers.
+    _in_python = False
 
     def _read(self) -> np.ndarray:
         raise NotImplementedError
 
-    def _wrap(self, result: Any) -> Any:
-        """The form in which computed results are handed out."""
-        return result
+    def _beside(self, operand: Any) -> Any:
+        """Another operand of an operation on this view, with its values in this view's order."""
+        return operand
 
     def __setitem__(self, key: Any, value: Any) -> None:
         raise NotImplementedError
@@ -158,13 +242,14 @@ class Live(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("a field cannot be viewed without a copy; assign to it to write")
-        return np.asarray(self._read(), dtype)
+        return np.asarray(self._read() if copy else locked(self._read()), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return apply_ufunc(ufunc, method, inputs, options, self._wrap)
+        return apply_ufunc(ufunc, method, tuple(map(self._beside, inputs)), options)
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
-        return apply_function(function, inputs, options, self._wrap)
+        options = {name: self._beside(value) for name, value in options.items()}
+        return apply_function(function, tuple(map(self._beside, inputs)), options)
 
     def __matmul__(self, other: Any) -> Any:
         # A SciPy sparse matrix takes no part in ufuncs; it multiplies through the operator alone.
@@ -173,12 +258,17 @@ class Live(NDArrayOperatorsMixin):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        if name in ("sum", "prod", "dot", "cumsum", "cumprod"):
-            return lambda *args, **options: getattr(np, name)(self, *args, **options)
+        if name in _AS_FUNCTIONS:
+            return functools.partial(getattr(np, name), self)
         if name == "fill":
             return lambda value: self.__setitem__(..., value)
+        if name == "copy":
+            return lambda order="C": handed_out(np.asarray(self._read(), order=order), self._in_python)
         if name not in _IN_PLACE_METHODS:
-            return getattr(self._wrap(self._read()), name)
+            found = getattr(locked(self._read()), name)
+            if callable(found):
+                return lambda *args, **options: handed_out(found(*args, **options), self._in_python)
+            return handed_out(found, self._in_python)
 
         def change(*args: Any, **options: Any) -> None:
             values = self._read()
@@ -195,4 +285,5 @@ def end_to_end(vectors: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
     """One vector from each unit of a layer: as `(*shape, k)` if they have one length, else flat."""
     if len({vector.shape for vector in vectors}) == 1:
         return np.stack(vectors).reshape(*shape, *vectors[0].shape)
-    return np.concatenate([vector.ravel() for vector in vectors if vector.size] or [np.empty(0)])
+    filled = [vector.ravel() for vector in vectors if vector.size]
+    return np.concatenate(filled or [vectors[0].ravel()])

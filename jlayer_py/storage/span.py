@@ -10,6 +10,7 @@ import numpy as np
 from jlayer_py.storage.arithmetic import Live
 from jlayer_py.storage.memory import writable
 from jlayer_py.storage.store import Store
+from jlayer_py.tables import aligned, is_table
 
 
 @dataclass(eq=False)
@@ -65,6 +66,15 @@ class Span:
         vars(self).update(writable(state))
 
 
+def by_label(values: Any, span: Span, label: str, units: Any = None) -> Any:
+    """`values` or, for a table and a layer with labels, an array with its row for each unit."""
+    if span.store.labels is None or not is_table(values):
+        return values
+    labels = span.store.labels
+    rows = [labels[unit] for unit in (span.units() if units is None else units).tolist()]
+    return aligned(values, label, rows, spare=labels)
+
+
 def _all_differ(units: np.ndarray, size: int) -> bool:
     if 32 * len(units) < size:
         return bool(np.diff(np.sort(units)).all())
@@ -89,9 +99,11 @@ class LayerBase:
 class FieldBase(Live):
     """What the compiler knows of a field layer: its units, and the field or `record.member`."""
 
-    __slots__ = ("_jl_path", "_jl_span")
+    __slots__ = ("_jl_path", "_jl_span", "_jl_stamp")
     _jl_span: Span
     _jl_path: str
+    #: How often the field had been assigned from a field layer when this one was fetched.
+    _jl_stamp: int
 
 
 L = TypeVar("L", bound=LayerBase)

@@ -1,8 +1,10 @@
 """The arrays and wiring of a layer's units."""
 
+import collections
 import copy
 import functools
 import math
+import weakref
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +14,8 @@ from jlayer_py.errors import not_connected
 from jlayer_py.storage.layouts import Layout
 from jlayer_py.storage.memory import require_memory, writable
 from jlayer_py.unit.spec import Field, Form, UnitSpec
+
+_REBUILT = ("cells", "key", "units", "views", "stamps", "stamp_cells")
 
 
 @dataclass(eq=False)
@@ -57,6 +61,10 @@ class Store:
         self.size = math.prod(shape)
         self.wirings: dict[str, Wiring] = {}
         self.units: dict[int, Any] = {}
+        #: For each field, the views that have been made of it, by the index of their unit.
+        self.views: dict[str, dict[int, Any]] = collections.defaultdict(dict)
+        #: For each field and member of a record, how often it has been assigned from a field layer.
+        self.stamps = np.zeros(len(spec.stamp_slots), np.int64)
         fields = [field for field in spec.fields.values() if not field.per]
         require_memory(self.size * sum(map(bytes_each, fields)), f"a layer of {self.size:,} units")
         self.columns: dict[str, np.ndarray] = {}
@@ -69,8 +77,21 @@ class Store:
         self.cells: dict[str, Any] = {
             name: column if column.dtype == object else column.data for name, column in self.columns.items()
         }
+        self.stamp_cells = self.stamps.data
         for unit in self.units.values():
             forget_views(unit)
+
+    def held(self, name: str) -> np.ndarray | None:
+        """For each unit, whether the user's code holds a view of this field. None if it holds none."""
+        if not self.views[name]:
+            return None
+        weak = weakref.WeakValueDictionary(self.views.pop(name))
+        for unit in self.units.keys() & weak.keys():
+            vars(self.units[unit]).pop(name, None)
+        self.views[name] = dict(weak)
+        flags = np.zeros(self.size, bool)
+        flags[list(self.views[name])] = True
+        return flags if self.views[name] else None
 
     def unit(self, index: int) -> Any:
         """The live unit at a flat index: always the same object."""
@@ -106,6 +127,9 @@ class Store:
 
     def rewire(self, wirings: dict[str, Wiring], columns: dict[str, np.ndarray]) -> None:
         """Replace the wiring, and with it the arrays."""
+        for name in list(self.views):
+            if self.spec.fields[name].form is Form.LINKS or columns.get(name) is not self.columns.get(name):
+                del self.views[name]
         self.wirings, self.columns = wirings, columns
         self._refresh()
 
@@ -123,7 +147,9 @@ class Store:
         """A read-only twin whose links lead to twins too. The twin of `copied` has its own arrays."""
         if self not in twins:
             twin = twins[self] = object.__new__(Store)
-            vars(twin).update(vars(self), units={}, read_only=True, present=self)
+            vars(twin).update(
+                vars(self), units={}, views=collections.defaultdict(dict), read_only=True, present=self
+            )
             wirings = {
                 name: replace(wiring, source=self.source(name).past(copied, twins))
                 for name, wiring in self.wirings.items()
@@ -134,7 +160,7 @@ class Store:
         return twins[self]
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in ("cells", "key", "units")}
+        state = {name: value for name, value in vars(self).items() if name not in _REBUILT}
         # A unit class travels by itself; the description of associated cells has no class to carry it.
         state["spec"] = self.spec.cls or self.spec
         return state
@@ -143,7 +169,8 @@ class Store:
         vars(self).update(state)
         vars(self).setdefault("units", {})
         self.spec = getattr(self.spec, "_jl_spec", self.spec)
-        self.columns = writable(self.columns)
+        self.columns, self.views = writable(self.columns), collections.defaultdict(dict)
+        self.stamps = np.zeros(len(self.spec.stamp_slots), np.int64)
         self._refresh()
 
 

@@ -1,24 +1,18 @@
 """`layer_unit`: turns a class into a live view of one position in a store."""
 
+import collections
 import inspect
 import sys
 import types
-from collections.abc import Callable
 from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 
 from jlayer_py.errors import NotConnectedError, not_connected, writes_through_links
-from jlayer_py.storage.arithmetic import Values
+from jlayer_py.storage.arithmetic import Exact
 from jlayer_py.storage.store import default_columns, forget_views, own_copy
-from jlayer_py.storage.views import (
-    links_view,
-    number_property,
-    record_view,
-    vector_view,
-    write_cell,
-    write_record,
-)
+from jlayer_py.storage.views import number_property, view_of, write_cell, write_record, write_vector
+from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.source import keep_sources
 from jlayer_py.unit.spec import Field, Form, UnitSpec, describe
 
@@ -44,11 +38,13 @@ class LoneStore:
     """The storage of a unit outside a layer: the interface of `Store`, but cheap to make."""
 
     read_only = False
+    units: dict[int, Any] = {}
 
     def __init__(self, spec: UnitSpec) -> None:
         self.spec = spec
         self.columns: dict[str, Any] = {}
         self.cells = _Lazy()
+        self.views: dict[str, dict[int, Any]] = collections.defaultdict(dict)
         self.waiting: dict[str, Any] = {}
         for field in spec.fields.values():
             if field.form is Form.NUMBER or field.form is Form.OBJECT:
@@ -65,7 +61,7 @@ class LoneStore:
         raise not_connected(self.spec.name, links)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "spec": self.spec.cls}
+        return {**vars(self), "spec": self.spec.cls, "views": collections.defaultdict(dict)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, spec=state["spec"]._jl_spec)
@@ -74,8 +70,8 @@ class LoneStore:
 class _View:
     """A vector, links, record or index attribute. After the first read the unit's own dict answers."""
 
-    def __init__(self, field: Field, make: Callable[[Any, Field, int], Any]) -> None:
-        self.field, self.make, self.__doc__ = field, make, field.doc
+    def __init__(self, field: Field) -> None:
+        self.field, self.__doc__ = field, field.doc
 
     def __get__(self, unit: Any, owner: type | None = None) -> Any:
         if unit is None:
@@ -83,12 +79,10 @@ class _View:
         store = unit._jl_store
         if self.field.name in store.waiting:
             raise _needs_index(self.field.name)
-        view = unit.__dict__[self.field.name] = self.make(store, self.field, unit._jl_index)
+        field, index = self.field, unit._jl_index
+        view = store.position(index) if field.form is Form.INDEX else view_of(store, field, index)
+        unit.__dict__[field.name] = view
         return view
-
-
-def _position(store: Any, field: Field, index: int) -> tuple[int, ...]:
-    return store.position(index)
 
 
 def _attribute(field: Field) -> Any:
@@ -100,12 +94,11 @@ def _attribute(field: Field) -> Any:
 
         def write(unit: Any, value: Any) -> None:
             # An array argument is `Values` only for the length of the call.
-            value = value.view(np.ndarray) if type(value) is Values else value
+            value = value.view(np.ndarray) if isinstance(value, Exact) else value
             write_cell(unit._jl_store, name, unit._jl_index, value, field.label)
 
         return property(lambda unit: unit._jl_store.cells[name][unit._jl_index], write, doc=field.doc or "")
-    makers: dict[Form, Any] = {Form.RECORD: record_view, Form.VECTOR: vector_view, Form.LINKS: links_view}
-    return _View(field, makers.get(field.form, _position))
+    return _View(field)
 
 
 def _set_attribute(unit: Any, name: str, value: Any) -> None:
@@ -122,10 +115,9 @@ def _set_attribute(unit: Any, name: str, value: Any) -> None:
         raise AttributeError(f"{field.label} is the unit's index, which is read-only")
     elif store.read_only:
         raise writes_through_links(field.label)
-    elif field.form is Form.RECORD:
-        write_record(store, field, unit._jl_index, value)
-    elif value is not (view := getattr(unit, name)):
-        view[...] = value
+    else:
+        (write_record if field.form is Form.RECORD else write_vector)(store, field, unit._jl_index, value)
+        unit.__dict__.pop(name, None)
 
 
 def _set_waiting(unit: Any, name: str, value: Any) -> None:
@@ -193,7 +185,7 @@ def _keyword_init(self: Any, **values: Any) -> None:
 def _signature(spec: UnitSpec) -> inspect.Signature:
     """What `help` and editors show for the class, in place of the signature of `_new`."""
     if has_own_init(spec.cls):
-        return inspect.signature(types.MethodType(spec.cls.__init__, spec.cls))
+        return signature_of(types.MethodType(spec.cls.__init__, spec.cls))
     return inspect.Signature(
         [
             inspect.Parameter(
@@ -304,15 +296,27 @@ def layer_unit(cls: C) -> C:
     return cls
 
 
-def require_fields_in_place(cls: Any) -> None:
+def require_fields_in_place(spec: UnitSpec) -> None:
     """Refuse a class in which `Unit.field = value` has replaced a field, which would hide its values."""
+    cls = spec.cls
+    if cls._jl_spec is not spec and _storage(cls._jl_spec) != _storage(spec):
+        raise TypeError(f"the fields of {spec.name} were changed when it was reloaded; build the layer again")
     for name, attribute in cls._jl_attributes.items():
-        if vars(cls).get(name) is not attribute:
+        found = vars(cls).get(name)
+        # Reloading a module leaves the class a mix of its earlier and later attributes.
+        if not getattr(getattr(found, "fget", found), "__module__", "").startswith("jlayer_py.storage"):
             setattr(cls, name, attribute)
             raise AttributeError(
                 f"{cls.__name__}.{name} is a field of each unit, so assigning it on the class was undone. "
                 f"For one value that all units share, declare it `{name}: ClassVar[...]`."
             )
+
+
+def _storage(spec: UnitSpec) -> list[Any]:
+    return [
+        (name, field.form, field.size, field.per, [(path, n and n.dtype) for path, n in field.columns()])
+        for name, field in spec.fields.items()
+    ]
 
 
 def keep_unit_sources(spec: UnitSpec) -> None:

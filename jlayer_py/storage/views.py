@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.errors import writes_through_links
-from jlayer_py.storage.arithmetic import Live, as_values
+from jlayer_py.storage.arithmetic import Live, handed_out
+from jlayer_py.storage.snapshots import is_basic, locked, lost_write
 from jlayer_py.unit.numbers import Number, Record, plain_record, widen
 from jlayer_py.unit.spec import Field, Form
 
@@ -21,9 +22,46 @@ def write_cell(store: Any, column: str, index: int, value: Any, label: str) -> N
     store.cells[column][index] = value
 
 
+def view_of(store: Any, field: Field, index: int) -> Any:
+    """The vector, links or record of a unit: the same object until the field is assigned."""
+    views = store.views[field.name]
+    if index not in views:
+        views[index] = _MAKERS[field.form](store, field, index)
+    return views[index]
+
+
+def detach(store: Any, name: str, index: int) -> None:
+    """Before a field is assigned, leave any name that is bound to its view with the values that it has now."""
+    if (view := store.views[name].pop(index, None)) is not None:
+        if (unit := store.units.get(index)) is not None:
+            vars(unit).pop(name, None)
+        view._jl_detach()
+
+
 def write_record(store: Any, field: Field, index: int, value: Any) -> None:
-    for member, number in field.element.fit(value, field.label).items():
-        write_cell(store, f"{field.name}.{member}", index, number, field.label)
+    if store.read_only:
+        raise writes_through_links(field.label)
+    if value is not store.views[field.name].get(index, store):
+        _write_members(store, field, index, field.element.fit(value, field.label))
+
+
+def _write_members(store: Any, field: Field, index: int, members: dict[str, Any]) -> None:
+    detach(store, field.name, index)
+    for member, number in members.items():
+        store.cells[f"{field.name}.{member}"][index] = number
+
+
+def write_vector(store: Any, field: Field, index: int, values: Any) -> None:
+    """Assign to a unit's vector, or through all its links."""
+    view = view_of(store, field, index)
+    if values is view:
+        return
+    if isinstance(view, ObjectsView):
+        view[...] = values
+        return
+    column, (where, checked) = view._column, view._checked_write(..., values)
+    detach(store, field.name, index)
+    column[where] = checked
 
 
 def out_of_range(label: str, index: int, length: int) -> IndexError:
@@ -38,10 +76,12 @@ class NumbersView(Live):
     """A unit's vector, or its links to numbers: the elements of one array at `where`."""
 
     __slots__ = (
+        "__weakref__",
         "_at",
         "_cells",
         "_column",
         "_high",
+        "_jl_home",
         "_label",
         "_low",
         "_number",
@@ -50,22 +90,30 @@ class NumbersView(Live):
         "_where",
     )
 
+    _in_python = True
+
     def __init__(
         self, store: Any, field: Field, column: str, number: Number, where: range | np.ndarray
     ) -> None:
-        self._column, self._number, self._label = store.columns[column], number, field.label
-        self._read_only = store.read_only
-        self._where: Any = slice(where.start, where.stop) if isinstance(where, range) else where
-        self._at: Any = where if isinstance(where, range) else where.data
-        self._cells = self._column.data
+        self._number, self._label, self._read_only = number, field.label, store.read_only
+        #: The store, the name of the field and the index of the unit, until the field is assigned.
+        self._jl_home: tuple[Any, str, int] | None = None
+        self._point(store.columns[column], where)
         #: A value of this type within these bounds needs no closer look.
         self._plain = None if number.enum or store.read_only else number.kind
         self._low, self._high = number.bounds
 
+    def _point(self, column: np.ndarray, where: range | np.ndarray) -> None:
+        self._column, self._cells = column, column.data
+        self._where: Any = slice(where.start, where.stop) if isinstance(where, range) else where
+        self._at: Any = where if isinstance(where, range) else where.data
+
+    def _jl_detach(self) -> None:
+        self._jl_home = None
+        self._point(self._column[self._where].copy(), range(len(self)))
+
     def _read(self) -> np.ndarray:
         return widen(self._column[self._where], copy=True)
-
-    _wrap = staticmethod(as_values)  # type: ignore[assignment]
 
     def __len__(self) -> int:
         return len(self._at)
@@ -74,7 +122,9 @@ class NumbersView(Live):
         return len(self._at) > 0
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._cells.__getitem__, self._at)
+        # The loop may assign to the field, which points this view elsewhere.
+        for link in range(len(self._at)):
+            yield self._cells[self._at[link]]
 
     def __getitem__(self, key: Any) -> Any:
         try:
@@ -82,7 +132,8 @@ class NumbersView(Live):
         except IndexError:
             raise out_of_range(self._label, key, len(self)) from None
         except (TypeError, NotImplementedError):
-            return as_values(self._read()[self._checked(key)])
+            values = locked(self._read()) if is_basic(self._checked(key)) else self._read()
+            return handed_out(values[key], in_python=True)
 
     def _checked(self, key: Any) -> Any:
         if isinstance(key, float):
@@ -101,19 +152,29 @@ class NumbersView(Live):
                 value = self._number.fit(value, self._label)
             self._cells[index] = value
             return
+        where, values = self._checked_write(key, value)
+        self._column[where] = values
+
+    def _checked_write(self, key: Any, value: Any) -> tuple[np.ndarray, np.ndarray]:
         values = self._number.fit_array(value, self._label)
         where = np.asarray(self._at, np.int64)[self._checked(key)]
         if values.ndim and values.shape != where.shape:
             raise wrong_length(
                 self._label, len(values) if values.ndim == 1 else f"shape {values.shape}", len(where)
             )
-        self._column[where] = values
+        return where, values
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         for other in inputs:
             if isinstance(other, NumbersView) and len(other) != len(self):
                 raise wrong_length(self._label, len(other), len(self))
         return super().__array_ufunc__(ufunc, method, *inputs, **options)
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
+    def __reduce__(self) -> Any:
+        return self._read().__reduce__()
 
     def __repr__(self) -> str:
         return f"{self._label}({list(self)})"
@@ -127,12 +188,9 @@ class RowView(NumbersView):
 
     __slots__ = ("_row",)
 
-    def __init__(self, store: Any, field: Field, column: str, number: Number, where: range) -> None:
-        super().__init__(store, field, column, number, where)
+    def _point(self, column: np.ndarray, where: range | np.ndarray) -> None:
+        super()._point(column, where)
         self._row = self._cells[self._where]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._row)
 
     def __getitem__(self, key: Any) -> Any:
         if type(key) is int:
@@ -180,7 +238,7 @@ class ObjectsView(Sequence[Any]):
         self._label, self._store, self._field, self._at = label, store, field, where.data
 
     def _get(self, index: int) -> Any:
-        return record_view(self._store, self._field, index) if self._field else self._store.unit(index)
+        return view_of(self._store, self._field, index) if self._field else self._store.unit(index)
 
     def __len__(self) -> int:
         return len(self._at)
@@ -209,9 +267,10 @@ class ObjectsView(Sequence[Any]):
         where = self._at if key is ... else self._at[key]
         if len(records) != len(where):
             raise wrong_length(self._label, len(records), len(where))
+        if self._store.read_only:
+            raise writes_through_links(self._label)
         for index, record in zip(where, records):
-            for member, number in record.items():
-                write_cell(self._store, f"{self._field.name}.{member}", index, number, self._label)
+            _write_members(self._store, self._field, index, record)
 
     def __repr__(self) -> str:
         return f"{self._label}({len(self)} links)"
@@ -226,7 +285,9 @@ def links_view(store: Any, field: Field, index: int) -> Any:
     target = source.spec.fields[name]
     if target.form is Form.RECORD and not member:
         return ObjectsView(field.label, source, target, where)
-    return numbers_view(source, field, wiring.field, target.numbers[wiring.field], where)
+    return _at_home(
+        numbers_view(source, field, wiring.field, target.numbers[wiring.field], where), store, field, index
+    )
 
 
 def vector_view(store: Any, field: Field, index: int) -> NumbersView:
@@ -235,7 +296,12 @@ def vector_view(store: Any, field: Field, index: int) -> NumbersView:
         where = range(ptr[index], ptr[index + 1])
     else:
         where = range(index * (field.size or 0), (index + 1) * (field.size or 0))
-    return numbers_view(store, field, field.name, field.element, where)
+    return _at_home(numbers_view(store, field, field.name, field.element, where), store, field, index)
+
+
+def _at_home(view: NumbersView, store: Any, field: Field, index: int) -> NumbersView:
+    view._jl_home = store, field.name, index
+    return view
 
 
 def number_property(column: str, number: Number, label: str) -> property:
@@ -257,6 +323,20 @@ def number_property(column: str, number: Number, label: str) -> property:
     return property((lambda self: enum(read(self))) if enum else read, write)
 
 
+class _OwnCells:
+    """The storage of a record that is no longer that of a unit."""
+
+    read_only = False
+
+    def __init__(self, cells: dict[str, Any]) -> None:
+        self.cells = cells
+
+
+class _Fixed(tuple[Any]):
+    def __setitem__(self, index: int, value: Any) -> None:
+        raise lost_write()
+
+
 @functools.lru_cache(maxsize=1024)
 def _record_class(field: Field) -> type:
     """A subclass of the record's dataclass whose members live in a store."""
@@ -274,6 +354,10 @@ def _record_class(field: Field) -> type:
             raise AttributeError(f"{record.name} has no member {name!r}")
         object.__setattr__(self, name, value)
 
+    def keep_values(self: Any) -> None:
+        cells = {column: [self._jl_store.cells[column][self._jl_index]] for column in field.numbers}
+        self.__dict__.update(_jl_store=_OwnCells(cells), _jl_index=0)
+
     namespace: dict[str, Any] = {
         name: number_property(f"{field.name}.{name}", number, f"{field.label}.{name}")
         for name, number in record.members
@@ -284,8 +368,8 @@ def _record_class(field: Field) -> type:
         # The dataclass's own comparisons and dataclasses.replace go by __class__.
         __class__=property(lambda self: record.cls),
         __reduce_ex__=lambda self, protocol: (plain_record, (record.cls, members(self))),
-        __eq__=lambda self, other: isinstance(other, record.cls) and members(self) == members(other),
-        __hash__=record.cls.__hash__,
+        _jl_detach=keep_values,
+        _jl_field=field.name,
     )
     return type(record.name, (record.cls,), namespace)
 
@@ -294,3 +378,13 @@ def record_view(store: Any, field: Field, index: int) -> Any:
     view: Any = object.__new__(_record_class(field))
     view.__dict__.update(_jl_store=store, _jl_index=index)
     return view
+
+
+def record_snapshot(field: Field, members: list[Any]) -> Any:
+    """A record of `field` that holds these values, and refuses others."""
+    return record_view(
+        _OwnCells({path: _Fixed([value]) for path, value in zip(field.numbers, members)}), field, 0
+    )
+
+
+_MAKERS = {Form.RECORD: record_view, Form.VECTOR: vector_view, Form.LINKS: links_view}

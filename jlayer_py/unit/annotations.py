@@ -2,6 +2,8 @@
 
 import builtins
 import dataclasses
+import functools
+import inspect
 import sys
 from collections import ChainMap
 from collections.abc import Mapping
@@ -13,6 +15,16 @@ import numpy as np
 from jlayer_py.unit.numbers import STORABLE, WIDE, Number, Record
 
 _OURS = ("Int8", "Int16", "Int32", "UInt8", "Float32", "Vector", "Links", "LayerParam")
+
+
+# From Python 3.14 on, an annotation may name a class that does not exist yet, such as the one being defined.
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    annotations_of = functools.partial(inspect.get_annotations, format=Format.FORWARDREF)
+    signature_of = functools.partial(inspect.signature, annotation_format=Format.FORWARDREF)
+else:
+    annotations_of, signature_of = inspect.get_annotations, inspect.signature
 
 
 class _Forward(dict[str, Any]):
@@ -72,6 +84,12 @@ def number_type(annotation: Any) -> Number | None:
             raise TypeError(f"{annotation.__name__} cannot be stored; use int, float or a narrower type")
         return Number(np.dtype(annotation))
     return None
+
+
+def is_generated(cls: type, name: str) -> bool:
+    """Whether the method of a record's class is the one that `dataclass` writes for that very class."""
+    code = getattr(vars(cls).get(name), "__code__", None)
+    return code is not None and code.co_filename == "<string>"
 
 
 def record_type(annotation: Any, scope: Mapping[str, Any]) -> Record | None:

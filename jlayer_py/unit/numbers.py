@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from jlayer_py.tables import require_unmasked
+
 WIDE: dict[type, np.dtype] = {bool: np.dtype(bool), int: np.dtype(np.int64), float: np.dtype(np.float64)}
 KINDS: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float}
 STORABLE = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 f4 f8".split()))
@@ -58,6 +60,7 @@ class Number:
     def fit(self, value: Any, label: str) -> Any:
         """Return `value` as a Python number of this type, or raise if that would change it."""
         if not isinstance(value, numbers.Real | np.bool_):
+            require_unmasked(value, label)
             if getattr(value, "shape", None) != () or np.asarray(value).dtype.kind not in KINDS:
                 shape = getattr(value, "shape", None)
                 got = f"an array of shape {shape}" if shape else type(value).__name__
@@ -161,6 +164,8 @@ def plain_record(cls: type, members: dict[str, Any]) -> Any:
 
 def exact_array(values: Any, label: str) -> np.ndarray:
     """Like `np.asarray`, but a list keeps as objects the integers that a float array would round."""
+    if type(values) is not np.ndarray:
+        require_unmasked(values, label)
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -1,24 +1,20 @@
 """Keeping the source text of functions, and finding the outside names that they reach."""
 
+import ast
+import contextlib
 import inspect
 import linecache
-from collections.abc import Iterable, Iterator
-from types import CodeType, FunctionType, ModuleType
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 _LIBRARIES = {"numpy", "scipy", "networkx", "matplotlib", "pandas", "tqdm", "pytest", "_pytest"}
-_LIBRARIES |= {
-    "builtins",
-    "math",
-    "random",
-    "os",
-    "sys",
-    "enum",
-    "dataclasses",
-    "functools",
-    "typing",
-    "logging",
-}
+_LIBRARIES |= sys.stdlib_module_names
+#: The kinds of array that hold nothing but their numbers.
+ARRAYS = (np.ndarray, np.memmap)
 _LONGEST = 4096
 
 
@@ -27,54 +23,95 @@ def source_lines(function: Any) -> list[str]:
 
     They are kept on the function, so that they outlive an edit of the file and travel with cloudpickle.
     """
-    code = function.__code__
-    # The file's name is no part of the key, because cloudpickle replaces it.
-    key = code.co_qualname, code.co_firstlineno, code.co_code, repr(code.co_names)
     kept = vars(function).get("_jl_source")
-    if kept is None or kept[0] != key:
-        linecache.checkcache(code.co_filename)
-        kept = vars(function)["_jl_source"] = key, linecache.getlines(code.co_filename, function.__globals__)
-    return kept[1]
+    if kept is None or kept[0] != _key(function.__code__):
+        linecache.checkcache(file := function.__code__.co_filename)
+        keep_lines(function, linecache.getlines(file, function.__globals__))
+    return vars(function)["_jl_source"][1]
+
+
+def keep_lines(function: Any, lines: list[str]) -> None:
+    vars(function)["_jl_source"] = _key(function.__code__), lines
+
+
+def _key(code: CodeType) -> tuple[Any, ...]:
+    # The file's name is no part of the key, because cloudpickle replaces it.
+    constants = [_key(c) if isinstance(c, CodeType) else c for c in code.co_consts]
+    return code.co_qualname, code.co_firstlineno, code.co_code, code.co_names, constants
+
+
+def timed_cells(code: CodeType) -> Iterator[str]:
+    """The texts that `code` may come from if IPython's `%time` or `%timeit` ran it, which keep no source."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None or not code.co_filename.startswith(("<timed ", "<magic-timeit")):
+        return
+    for cell in reversed(shell.history_manager.input_hist_parsed):
+        with contextlib.suppress(SyntaxError):
+            for node in ast.walk(ast.parse(cell)) if "_magic(" in cell else ():
+                match node:
+                    case ast.Call(args=[ast.Constant("time" | "timeit"), *_, ast.Constant(str(text))]):
+                        yield shell.transform_cell(text)
 
 
 def keep_sources(roots: Iterable[Any]) -> None:
     """Keep the source of the functions in `roots` and of every helper that they reach."""
-    for _, _, value in reachable(roots):
+    for value in Reach(roots).values:
         if isinstance(value, FunctionType):
             source_lines(value)
 
 
-def reachable(roots: Iterable[Any]) -> Iterator[tuple[Any, Any, Any]]:
-    """Yield (holder, key, value) for what the code in `roots` can reach by name.
+class Reach:
+    """The `values` that the code in `roots` can reach, by the `names` that it uses.
 
-    A holder is a dict or list, a closure cell, a class, or None for a root. Names are matched without
-    regard to scope, so this finds more than the code uses.
+    Names are matched without regard to scope, so this finds more than the code uses. A long list is looked
+    into only if `long_lists` accepts its first item and the code appends to nothing, as it would to a history.
     """
-    names: dict[str, None] = {}
-    namespaces: list[tuple[Any, Any, set[str]]] = []
-    seen: set[int] = set()
-    pending: list[tuple[Any, Any, Any]] = [(None, None, root) for root in roots]
-    while pending:
-        holder, key, value = pending.pop()
-        yield holder, key, value
-        if id(value) not in seen and not isinstance(value, int | float | str):
-            seen.add(id(value))
-            if isinstance(value, FunctionType):
-                if is_users(value.__module__):
-                    names.update(dict.fromkeys(_names(value.__code__)))
-                    pending += _function_parts(value)
-            elif isinstance(value, type):
-                namespaces += [(c, vars(c), set()) for c in value.__mro__ if is_users(c.__module__)]
-            else:
-                pending += _parts(value)
-                owner = value.__name__ if isinstance(value, ModuleType) else type(value).__module__
-                if is_users(owner) and isinstance(getattr(value, "__dict__", None), dict):
-                    namespaces.append((vars(value), vars(value), set()))
-        if not pending:
-            for holder, namespace, done in namespaces:
-                found = [name for name in namespace if name in names and name not in done]
-                done.update(found)
-                pending += [(holder, name, namespace[name]) for name in found]
+
+    def __init__(self, roots: Iterable[Any], long_lists: Callable[[Any], bool] = lambda first: False) -> None:
+        self.values: list[Any] = []
+        self.names: dict[str, None] = {}
+        #: The attributes of each class, module and object, with the names that have been followed.
+        self._namespaces: list[tuple[Any, set[str]]] = []
+        pending, seen, long = list(roots), set(), list[Any]()
+        while pending:
+            value = pending.pop()
+            if type(value) not in (bool, int, float, str) and id(value) not in seen:
+                seen.add(id(value))
+                self.values.append(value)
+                if isinstance(value, list | tuple) and _is_long(value):
+                    long.append(value)
+                else:
+                    pending += self._parts(value)
+            pending = pending or self._named()
+            while long and not pending and "append" not in self.names:
+                pending = list(items) if long_lists(_first(items := long.pop())) else []
+
+    def _named(self) -> list[Any]:
+        found = []
+        for namespace, done in self._namespaces:
+            names = [name for name in list(namespace) if name in self.names and name not in done]
+            done.update(names)
+            found += [namespace[name] for name in names]
+        return found
+
+    def _parts(self, value: Any) -> list[Any]:
+        if isinstance(value, FunctionType):
+            if not is_users(value.__module__):
+                return []
+            self.names.update(dict.fromkeys(_names(value.__code__)))
+            return list(_function_parts(value))
+        if isinstance(value, type):
+            self._namespaces += [(vars(c), set()) for c in value.__mro__ if is_users(c.__module__)]
+            # A layer's class leads to that of its units.
+            return [spec.cls] if (spec := vars(value).get("_jl_unit")) else []
+        if is_users(value.__name__ if isinstance(value, ModuleType) else type(value).__module__):
+            slots = [name for name, slot in vars(type(value)).items() if type(slot) is MemberDescriptorType]
+            self._namespaces.append(({name: getattr(value, name, None) for name in slots}, set()))
+        elif type(value) is not SimpleNamespace:
+            return _parts(value)
+        if isinstance(getattr(value, "__dict__", None), dict):
+            self._namespaces.append((vars(value), set()))
+        return _parts(value)
 
 
 def is_users(module: Any) -> bool:
@@ -85,48 +122,49 @@ def is_users(module: Any) -> bool:
     return package not in _LIBRARIES
 
 
-def _names(code: CodeType) -> Iterator[str]:
+def _names(code: CodeType, texts: bool = True) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _names(constant, texts)
+        elif texts and isinstance(constant, str):  # it may be given to getattr
+            yield constant
 
 
-def _function_parts(function: FunctionType) -> Iterator[tuple[Any, Any, Any]]:
+def _function_parts(function: FunctionType) -> Iterator[Any]:
     scope = function.__globals__
-    yield from ((scope, name, scope[name]) for name in set(_names(function.__code__)) if name in scope)
+    yield from (scope[name] for name in set(_names(function.__code__, texts=False)) if name in scope)
     for cell in function.__closure__ or ():
-        try:
-            yield cell, "cell_contents", cell.cell_contents
-        except ValueError:  # the variable has no value yet
-            continue
-    if function.__defaults__:
-        yield function, "__defaults__", function.__defaults__
-    if function.__kwdefaults__:
-        yield None, None, function.__kwdefaults__
+        with contextlib.suppress(ValueError):  # the variable has no value yet
+            yield cell.cell_contents
+    yield from (function.__defaults__, function.__kwdefaults__)
 
 
-def _parts(value: Any) -> list[tuple[Any, Any, Any]]:
+def _parts(value: Any) -> list[Any]:
     if isinstance(value, property):
-        return [(None, None, value.fget), (None, None, value.fset)]
+        return [value.fget, value.fset]
     if inspect.ismethod(value):
-        return [(None, None, value.__func__), (None, None, value.__self__)]
+        return [value.__func__, value.__self__]
     if isinstance(value, staticmethod | classmethod):
-        return [(None, None, value.__func__)]
-    if type(value) in (dict, list, tuple) and len(value) <= _LONGEST and not _plain_numbers(value):
-        holder = None if isinstance(value, tuple) else value
-        return [
-            (holder, key, item) for key, item in (value.items() if type(value) is dict else enumerate(value))
-        ]
-    found: list[tuple[Any, Any, Any]] = [(None, None, type(value))]
+        return [value.__func__]
+    if isinstance(value, dict):
+        return [type(value), *(value.values() if len(value) <= _LONGEST else ())]
+    if isinstance(value, list | tuple):
+        return [type(value), *value]
     if hasattr(type(value), "_jl_spec") or not callable(value):
-        return found
-    return [*found, (None, None, inspect.getattr_static(type(value), "__call__", None))]
+        return [type(value)]
+    return [type(value), inspect.getattr_static(type(value), "__call__", None)]
 
 
-def _plain_numbers(value: Any) -> bool:
-    """Whether `value` is a long, perhaps nested, list that starts with a Python number."""
-    size = 1
+def _is_long(items: Any) -> bool:
+    """Whether a list is long, or is of some length, perhaps nested, and starts with a Python number."""
+    size, value = 1, items
     while isinstance(value, list | tuple) and value and size <= _LONGEST:
         size, value = size * max(len(value), 2), value[0]
-    return size > 16 and type(value) in (bool, int, float)
+    return len(items) > _LONGEST or (size > 16 and type(value) in (bool, int, float))
+
+
+def _first(items: Any) -> Any:
+    for _ in range(32):
+        items = items[0] if isinstance(items, list | tuple) and items else items
+    return items

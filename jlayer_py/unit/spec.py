@@ -14,7 +14,14 @@ from typing import Annotated, Any, ClassVar, Final, ForwardRef, get_args, get_or
 
 import numpy as np
 
-from jlayer_py.unit.annotations import evaluate, module_scope, number_type, record_type
+from jlayer_py.unit.annotations import (
+    annotations_of,
+    evaluate,
+    module_scope,
+    number_type,
+    record_type,
+    signature_of,
+)
 from jlayer_py.unit.declare import FieldMark, Options
 from jlayer_py.unit.numbers import Number, Record, plain_record
 from jlayer_py.unit.types import PER_UNIT, Links, Vector
@@ -73,19 +80,44 @@ class Method:
     function: Callable[..., Any]
     options: Options
     per_unit: Mapping[str, PerUnit]
+    #: The function's code when this was made. Reloading a module replaces it.
+    code: Any = None
 
 
 @dataclass(frozen=True, eq=False)
 class UnitSpec:
     cls: Any
     fields: Mapping[str, Field]
-    methods: Mapping[str, Method]
+    methods: dict[str, Method]
     #: The names in the class's own body, as opposed to those that it inherits.
     declared: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return str(self.cls.__name__)
+
+    def has_method(self, name: str) -> bool:
+        return name in self.methods or _is_layer_method(inspect.getattr_static(self.cls, name, None))
+
+    def method(self, name: str) -> Method:
+        """A layer method as the class has it now."""
+        known, function = self.methods.get(name), getattr(self.cls, name)
+        if known is None or function is not known.function or function.__code__ is not known.code:
+            with _blaming(f"{self.name}.{name}"):
+                self.methods[name] = _method(name, function, known, getattr(function, "__globals__", {}))
+        return self.methods[name]
+
+    @functools.cached_property
+    def stamp_slots(self) -> dict[str, int]:
+        """A number for each field, and for each member of a record."""
+        paths = dict.fromkeys(path for name, field in self.fields.items() for path in (name, *field.numbers))
+        return {path: slot for slot, path in enumerate(paths)}
+
+    def stamps_moved_by(self, path: str) -> list[int]:
+        """The slots of what changes when `path` is assigned: itself, its members and its record."""
+        name, _, member = path.partition(".")
+        paths = {name, path} if member else {name, *self.fields[name].numbers}
+        return sorted(self.stamp_slots[moved] for moved in paths if moved in self.stamp_slots)
 
 
 def spec_of(cls: Any) -> UnitSpec:
@@ -102,7 +134,7 @@ def describe(cls: type, scope: Mapping[str, Any]) -> UnitSpec:
     methods: dict[str, Method] = {}
     for base in reversed(cls.__mro__[:-1]):
         known = vars(base).get("_jl_spec")
-        annotations, names = inspect.get_annotations(base), _scope_of(base, cls, scope)
+        annotations, names = annotations_of(base), _scope_of(base, cls, scope)
         declared = known.declared if known else tuple(dict.fromkeys([*annotations, *vars(base)]))
         for name in declared:
             value, label = vars(base).get(name, MISSING), f"{cls.__name__}.{name}"
@@ -125,7 +157,7 @@ def describe(cls: type, scope: Mapping[str, Any]) -> UnitSpec:
 
 def _scope_of(base: type, cls: type, around: Mapping[str, Any]) -> dict[str, Any]:
     """The names that a quoted annotation in the body of `base` can use."""
-    module, annotated = module_scope(base), inspect.get_annotations(base)
+    module, annotated = module_scope(base), annotations_of(base)
     outer = {**module, **around} if base.__module__ == cls.__module__ else {**around, **module}
     inner = {
         name: value
@@ -173,7 +205,7 @@ def _is_layer_method(value: Any) -> bool:
 def _method(name: str, function: Any, overridden: Method | None, scope: Mapping[str, Any]) -> Method:
     if not inspect.isfunction(function):
         raise TypeError("it overrides a layer method, so it must be a method too")
-    parameters = list(inspect.signature(function).parameters.values())
+    parameters = list(signature_of(function).parameters.values())
     if not parameters or parameters[0].kind > inspect.Parameter.VAR_POSITIONAL:
         raise TypeError("a layer method takes the unit as its first parameter, self")
     if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
@@ -181,7 +213,7 @@ def _method(name: str, function: Any, overridden: Method | None, scope: Mapping[
     per_unit = {p.name: kind for p in parameters[1:] if (kind := _per_unit(p, scope))}
     options = getattr(function, "_jl_options", overridden and overridden.options)
     assert options
-    return Method(name, function, options, per_unit)
+    return Method(name, function, options, per_unit, function.__code__)
 
 
 def _per_unit(parameter: inspect.Parameter, scope: Mapping[str, Any]) -> PerUnit | None:
@@ -210,7 +242,7 @@ def _field(
     if isinstance(value, FieldMark):
         mark = value
         if mark.body:
-            annotation = inspect.get_annotations(mark.body).get("return", MISSING)
+            annotation = annotations_of(mark.body).get("return", MISSING)
     elif annotation is MISSING:
         if inherited and (
             isinstance(value, property) or (callable(value) and inherited.form is not Form.OBJECT)
@@ -316,7 +348,7 @@ def _with_start(field: Field, mark: FieldMark) -> Field:
     """Give `field` its checked default, or the function that computes its starting value."""
     default, start = mark.default, mark.body
     if start:
-        if len(inspect.signature(start).parameters) != 1:
+        if len(signature_of(start).parameters) != 1:
             raise TypeError("a field's method takes self alone")
         if (constant := _constant_result(start)) is not MISSING:
             start = None

@@ -1,6 +1,8 @@
 """Running one function as the body of a layer method."""
 
 import contextlib
+import itertools
+import linecache
 import os
 import subprocess
 import sys
@@ -38,6 +40,18 @@ def as_method(function):
         return None if result is None else result.tolist()[0]
 
     return call
+
+
+_files = itertools.count()
+
+
+def defined(source, **names):
+    """The globals of a module with this source, which Python keeps as it keeps that of a notebook's cell."""
+    file = f"<generated {next(_files)}>"
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    names["__name__"] = __name__
+    exec(compile(source, file, "exec"), names)
+    return names
 
 
 def outcome(function, *args):

@@ -60,7 +60,7 @@ def double(x):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("hold", [plan._alone, lambda: cache.global_compiler_lock])
+@pytest.mark.parametrize("hold", [plan.alone, lambda: cache.global_compiler_lock])
 def test_a_process_forked_while_another_thread_plans_or_compiles_can_do_so(hold):
     planning = threading.Event()
 

@@ -47,8 +47,9 @@ def test_a_driven_network_agrees_with_solve_ivp_on_numpy(method):
     def by_numpy(t, u):
         return -u + matrix @ np.tanh(5 * u) + np.sin(t)
 
-    run = integrate(rates, layer.u, (0, 2), t_eval=times, **options(method, 1e-3))
-    defaults = {"method": method, "rtol": 1e-6, "atol": 1e-9, "max_step": 2 / 1000}
+    free = {} if method == "rk4" else {"max_step": np.inf}
+    run = integrate(rates, layer.u, (0, 2), t_eval=times, **options(method, 1e-3), **free)
+    defaults = {"method": method, "rtol": 1e-6, "atol": 1e-9}
     same = defaults if method != "rk4" else {"rtol": 1e-12, "atol": 1e-12}
     expected = solve_ivp(by_numpy, (0, 2), start, t_eval=times, **same)
     np.testing.assert_array_equal(run.t, times)

@@ -10,7 +10,7 @@ import time
 import warnings
 
 from tests.generated.shrink import shrink
-from tests.generated.strategies import stream
+from tests.generated.strategies import sharing_cases, stream
 from tests.generated.worker import Worker
 
 
@@ -25,11 +25,17 @@ def report(worker, number, case, fault, seconds):
     print(f"\nFAULT in method {number}: {details[repr(case)]}\n{case.text}{case!r}\n", flush=True)
 
 
+def cases(options):
+    """Under "both", one case in four is of the grammar of numbers, whose cases take longer."""
+    numbers, sharing = stream(options.seed), sharing_cases(options.seed)
+    turns = {"numbers": [numbers], "sharing": [sharing], "both": [numbers, sharing, sharing, sharing]}
+    return map(next, itertools.cycle(turns[options.grammar]))
+
+
 def main():
-    parser = argparse.ArgumentParser(
-        description="Compare both engines with a plain loop on generated methods."
-    )
+    parser = argparse.ArgumentParser(description="Check both engines on generated methods and programs.")
     parser.add_argument("--count", type=int, default=1000, help="how many methods to try")
+    parser.add_argument("--grammar", choices=["both", "numbers", "sharing"], default="both")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--shrink", type=float, default=30, help="seconds to spend on making a fault smaller")
     options = parser.parse_args()
@@ -38,7 +44,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="jlayer-generated-") as folder:
         os.environ.setdefault("JLAYER_CACHE_DIR", folder)
         try:
-            for number, case in enumerate(itertools.islice(stream(options.seed), options.count), 1):
+            for number, case in enumerate(itertools.islice(cases(options), options.count), 1):
                 kind, found = worker.check(case)
                 totals.update({"methods": 1, "faults": 1, f"fault: {kind}": 1} if kind else found)
                 if kind:

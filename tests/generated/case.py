@@ -25,6 +25,7 @@ FIELDS = {
     "ix": "ix: tuple[int, ...] = layer_field(is_index=True)",
     "v": "v: Vector[{v}] = layer_field(size={size})",
     "u": "u: Vector[{u}] = layer_field(size={size})",
+    "s": "s: Vector[{u}] = layer_field(size={size})",
     "near": "near: Links[int] = layer_field()",
     "wave": "wave: Links[float] = layer_field()",
     "sigs": "sigs: Links[Signal] = layer_field()",
@@ -41,8 +42,23 @@ PARAMETERS = {
     **{name: name for name in ("n", "r", "table", "rows", "tally", "rng")},
     "p": "p: LayerParam[float]",
     "q": "q: LayerParam[int]",
+    # These are described in `sharing.py`.
+    **{
+        name: name
+        for name in ("M", "A", "part", "idx", "mixed", "arrays", "image", "lead", "vector", "column")
+    },
+    "each": "each: LayerParam[Vector[float]]",
 }
-_NEEDS = {"w": "near", "g": "near", "out": "inp", "inp": "out", **SOURCES}
+_NEEDS = {
+    "w": "near",
+    "g": "near",
+    "out": "inp",
+    "inp": "out",
+    "lead": "sig",
+    "vector": "u",
+    "column": "x",
+    **SOURCES,
+}
 _DEFINITIONS = {
     "Mood": "class Mood(IntEnum):\n    LOW = -1\n    CALM = 0\n    HIGH = 1\n    WILD = 5",
     "Signal": "@dataclass\nclass Signal:\n    val: {val} = 0\n    level: {level} = 0.0",
@@ -74,6 +90,8 @@ class Case:
     order: str = "plain"
     threads: int = 2
     seed: int = 0
+    #: Whether it comes from the grammar of `sharing.py`, and so is checked by `check_sharing.py`.
+    shares: bool = False
 
     def type_of(self, name):
         return {**TYPES, **_FIXED_TYPES, **self.types}[name]
@@ -105,7 +123,11 @@ class Case:
             f"@layer_method\ndef step({signature}):\n{indented(self.body)}",
         ]
         unit = "@layer_unit\nclass Unit:\n" + indented("\n\n".join(filter(None, members)))
-        parts = [text.format(**types) for name, text in _DEFINITIONS.items() if name in unit + self.functions]
+        parts = [
+            text.format(**types)
+            for name, text in _DEFINITIONS.items()
+            if name in unit + self.functions + self.script
+        ]
         parts += [self.functions, unit]
         if self.script:
             script = self.script.replace("step()", f"step({', '.join(self.parameters)})")

@@ -9,17 +9,10 @@ import numpy as np
 
 from tests.compiler.support import eager_threads
 from tests.generated import inputs
-from tests.generated.library import Network
+from tests.generated.check_sharing import check_sharing
+from tests.generated.library import Fault, Network
 from tests.generated.plain import Loop
 from tests.generated.plain_numbers import Undecided
-
-
-class Fault(AssertionError):
-    """An engine broke a promise. `kind` stays the same while the case is made smaller."""
-
-    def __init__(self, kind, detail=""):
-        super().__init__(f"{kind}: {detail}")
-        self.kind, self.detail = kind, detail
 
 
 def _same(got, expected):
@@ -114,6 +107,8 @@ def _trial(loop, network, trial, totals):
 
 def check(case):
     """Run `case` on each set of values. Raise `Fault`, or return counts of what was tried."""
+    if case.shares:
+        return check_sharing(case)
     totals = collections.Counter(methods=1, programs=bool(case.script))
     with (
         warnings.catch_warnings(action="ignore", category=RuntimeWarning),

@@ -9,7 +9,7 @@ a library function, so it goes only into a field that nothing reads.
 """
 
 
-def _rules(**texts):
+def rules(**texts):
     return {name: [part.strip() for part in text.split("¦")] for name, text in texts.items()}
 
 
@@ -19,7 +19,7 @@ def _vectors(text):
 
 
 #: What a hole becomes when there is no depth left.
-LEAVES = _rules(
+LEAVES = rules(
     int="""$small ¦ self.a ¦ self.a ¦ self.b ¦ self.b ¦ self.c ¦ t ¦ t ¦ n ¦ q ¦ LIMIT ¦ self.sig.val
         ¦ self.ix[{0;-1}] ¦ len(self.near) ¦ self.v[{0;-1}] ¦ int(self.mood) ¦ table[{0;-2;4}]
         ¦ {$small;$small;$edge}""",
@@ -40,7 +40,7 @@ LEAVES = _rules(
     statement="$store",
 )
 
-RULES = _rules(
+RULES = rules(
     int="""($int {+;-;*} $int) ¦ ($int {+;-;*} $int) ¦ ($int {+;-;*} $int) ¦ ($int {//;%} $divisor)
         ¦ ($int {//;%} $divisor) ¦ ($int {&;|;^} $int) ¦ ($int {<<;>>} $count) ¦ ({-;~;+}$int)
         ¦ ($int ** {2;3;0;($int % 4)}) ¦ abs($int) ¦ {min;max}($int, $int{;, $int})
@@ -122,7 +122,7 @@ RULES = _rules(
 )
 for _family in ("vec", "links"):
     RULES |= {
-        name + _family: _rules(rule=text.replace("vec", _family))["rule"]
+        name + _family: rules(rule=text.replace("vec", _family))["rule"]
         for name, text in {
             "i": """($ivec {+;-;*} {$ivec;$int}) ¦ ($int {-;*} $ivec) ¦ ($ivec {//;%} {3;-2;4}) ¦ (-$ivec)
                 ¦ ($ivec {&;^} $int) ¦ np.{abs;sign;square;cumsum}($ivec) ¦ $ivec.copy()
@@ -197,7 +197,7 @@ RULES["script"] = [
     "$chore\nlayer.step()\n$chore",
     "while t < 2:\n    t += 1\n    layer.step()\n    if $question:\n        break",
 ]
-RULES["chore"] = _rules(
+RULES["chore"] = rules(
     rule="""t += int(layer.{a;b}.{sum;max;min;argmax;argmin}()) ¦ t += int((layer.x > $real).sum())
         ¦ layer.{a;b} = {$small % 9;layer.b % 5;abs(layer.a - layer.b) % 100} ¦ t += $question
         ¦ layer.{x;y} {=;+=;*=} {$real;layer.y * 0.5;layer.a - layer.x} ¦ t += int(layer.x.argmax())

@@ -4,7 +4,6 @@ import contextlib
 import copy
 import functools
 import itertools
-import linecache
 import math
 import re
 import warnings
@@ -13,6 +12,7 @@ import numpy as np
 import scipy.sparse
 
 import jlayer_py
+from tests.compiler.support import defined
 from tests.generated import inputs
 from tests.generated.case import SOURCES
 from tests.generated.plain import Outcome
@@ -20,7 +20,14 @@ from tests.generated.plain import Outcome
 _IMPORTS = """import math; import numpy as np; from dataclasses import dataclass; from enum import IntEnum
 from typing import ClassVar; from jlayer_py import *
 """
-_numbers = itertools.count()
+
+
+class Fault(AssertionError):
+    """An engine broke a promise. `kind` stays the same while the case is made smaller."""
+
+    def __init__(self, kind, detail=""):
+        super().__init__(f"{kind}: {detail}")
+        self.kind, self.detail = kind, detail
 
 
 def _relation(name, shape, source):
@@ -38,11 +45,9 @@ class Network:
     """The layers of one case."""
 
     def __init__(self, case):
-        self.case, self.module, self.fallback = case, {"__name__": __name__}, None
-        self.file = f"<generated {next(_numbers)}>"
-        linecache.cache[self.file] = (len(case.text), None, case.text.splitlines(True), self.file)
-        exec(_IMPORTS, self.module)
-        exec(compile(case.text, self.file, "exec"), self.module)
+        self.case, self.fallback, names = case, None, {}
+        exec(_IMPORTS, names)
+        self.module = defined(case.text, **names)
         make, fields = jlayer_py.Layer[self.module["Unit"]], case.fields
         layer = make(case.shape)
         source = make(case.source) if case.source else layer
@@ -61,18 +66,26 @@ class Network:
         key = inputs.selection_key(case)
         self.selection = layer if key is None else layer[key]
 
-    def _field(self, key):
+    def field(self, key):
         return functools.reduce(getattr, key[1].split("."), self.layers[key[0]])
 
     def run(self, state, outside, interpreted):
         """Make the case's call on these values, and return its outcome."""
-        case, outside, outcome, target = self.case, copy.deepcopy(outside), Outcome(), self.selection
+        case, outside = self.case, copy.deepcopy(outside)
         for key, values in state.items():
-            field = self._field(key)
+            field = self.field(key)
             field[...] = np.reshape(values, field.shape)
         self.module.update({name: outside[name] for name in ("LIMIT", "GAIN", "LEVELS")})
         if "eta" in case.fields:
             self.module["Unit"].eta = outside["eta"]
+        outcome = self.call_with(outside, interpreted)
+        outcome.state = {key: np.ravel(self.field(key)).tolist() for key in state}
+        outcome.state["argument", "tally"] = outside["tally"].tolist()
+        return outcome
+
+    def call_with(self, outside, interpreted):
+        """Make the call with these arguments, and return its result or error."""
+        case, outcome, target = self.case, Outcome(), self.selection
         if case.order == "shuffled":
             target = jlayer_py.shuffled(target, np.random.default_rng(1))
         elif case.order == "synchronous":
@@ -82,7 +95,7 @@ class Network:
         engine = jlayer_py.interpreted() if interpreted else contextlib.nullcontext()
         jlayer_py.set_num_threads(case.threads)
         with engine, warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", jlayer_py.InterpretedWarning)
+            warnings.simplefilter("always")
             try:
                 outcome.result = self.call[0](*self.call[1:])
                 outcome.draw = outside["rng"].random()
@@ -96,13 +109,14 @@ class Network:
         for warning in caught:
             if warning.category is jlayer_py.InterpretedWarning:
                 self.fallback = str(warning.message).partition("interpreted: ")[2].partition(" (<")[0]
-        outcome.state = {key: np.ravel(self._field(key)).tolist() for key in state}
-        outcome.state["argument", "tally"] = outside["tally"].tolist()
+        outcome.warned = any(warning.category is RuntimeWarning for warning in caught)
         return outcome
 
     def layout(self):
+        """How the links are stored. Associated cells are looked at from the end that did not make them."""
         if self.links:
-            return re.search(r"stored as (\w+)", repr(getattr(self.layers["layer"], self.links[0])))[1]
+            links = getattr(self.layers["layer"], self.links[0].replace("out", "inp"))
+            return re.search(r"stored as (\w+)", repr(links))[1]
         return "none"
 
     def claims_any_order(self):

@@ -44,6 +44,11 @@ class Cell:
     def __init__(self, kind, log):
         self.kind, self.log, self.value, self.allowed = kind, log, 0, ()
 
+    def twin(self):
+        twin = Cell(self.kind, [])
+        twin.value = self.value
+        return twin
+
     def set(self, value):
         old, self.value = self.value, fit(self.kind, value)
         self.log.append((self, old, self.value))
@@ -71,6 +76,18 @@ class Cells(Vector):
             cell.set(number)
 
 
+def _in_place(name):
+    def change(cells, other):
+        cells[:] = getattr(cells, f"__{name}__")(other)
+        return cells
+
+    return change
+
+
+for _name in ("add", "sub", "mul"):
+    setattr(Cells, f"__i{_name}__", _in_place(_name))
+
+
 class Record:
     def __init__(self, cells):
         vars(self)["cells"] = cells
@@ -82,6 +99,19 @@ class Record:
         self.cells[name].set(value)
 
 
+class LinkedRecords:
+    """Links follow the field, whichever record it holds."""
+
+    def __init__(self, units):
+        self.units = units
+
+    def __len__(self):
+        return len(self.units)
+
+    def __getitem__(self, index):
+        return self.units[index].slots["sig"]
+
+
 def _field(name, mood):
     def read(unit):
         slot = unit.slots[name]
@@ -89,11 +119,20 @@ def _field(name, mood):
 
     def write(unit, value):
         slot = unit.slots[name]
+        if value is slot:
+            return
+        # The field keeps its cells, and a name that is bound to the record or vector keeps the values.
         if isinstance(slot, Record):
-            for member, number in [(member, getattr(value, member)) for member in _MEMBERS]:
-                setattr(slot, member, number)
+            numbers = [getattr(value, member) for member in _MEMBERS]
+            unit.slots[name] = Record(slot.cells)
+            vars(slot)["cells"] = {member: cell.twin() for member, cell in slot.cells.items()}
+            for member, number in zip(_MEMBERS, numbers):
+                setattr(unit.slots[name], member, number)
         elif isinstance(slot, Cells):
-            slot[:] = value
+            values = value.copy() if isinstance(value, Cells) else value
+            unit.slots[name] = Cells(slot.watch, slot.values, slot.kind)
+            slot.values = [cell.twin() for cell in slot.values]
+            unit.slots[name][:] = values
         else:
             slot.set(value)
 
@@ -144,9 +183,12 @@ class Units:
         for name in set(SOURCES).intersection(self.fields):
             field = SOURCES[name]
             for unit, row in zip(self.units, self.rows):
-                links = [sources[y].slots[field] if field else sources[y] for y in row]
-                numbers = field in _SCALARS
-                unit.slots[name] = Cells(self.watch, links, self.case.type_of(field)) if numbers else links
+                links = [sources[y] for y in row]
+                if field in _SCALARS:
+                    links = Cells(
+                        self.watch, [source.slots[field] for source in links], self.case.type_of(field)
+                    )
+                unit.slots[name] = LinkedRecords(links) if field == "sig" else links
 
     def _associate(self, layer, senders, receivers, rows):
         for unit in receivers:
@@ -177,6 +219,7 @@ class Outcome:
     error: BaseException | None = None
     unit: tuple | None = None
     draw: float | None = None
+    warned: bool = False
 
 
 class _Layer:

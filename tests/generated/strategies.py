@@ -2,11 +2,13 @@
 
 import functools
 import itertools
+import random
 import re
 
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
+from tests.generated import sharing
 from tests.generated.case import FIELDS, PARAMETERS, TYPES, Case, indented, words
 from tests.generated.grammar import LEAVES, RULES
 
@@ -14,7 +16,7 @@ _CHOICE = re.compile(r"\{([^{}]*;[^{}]*)\}")
 _HOLE = re.compile(r"\$(\w+)")
 _NEW = re.compile(r"@([a-z]+)\d?")
 _VECTORS = {"ivec", "fvec", "ilinks", "flinks"}
-_MARKS = {"through", "looping", "raising", "counts", "self"}
+_MARKS = {"through", "looping", "raising", "counts", "self", "scripted", "calls"}
 #: A case has a few of these groups, so that its statements meet on the same things.
 _FEATURES = [
     *("c", "on ok", "mood Mood", "ix", "sig Signal", "rough", "rough", "n r", "p q", "LIMIT GAIN eta LEVELS"),
@@ -22,6 +24,31 @@ _FEATURES = [
     *("v ivec", "u fvec", "v ivec u fvec", "near ilinks", "near w ilinks", "wave flinks", "out inp ilinks"),
     *("near w ilinks wave g flinks", "peers", "peers through", "near wave ilinks flinks through"),
     "sig sigs Signal through",
+]
+_SHARING_FEATURES = [
+    *(
+        "M A",
+        "M A",
+        "M A part",
+        "idx A",
+        "mixed A",
+        "arrays",
+        "u",
+        "u",
+        "u s vector",
+        "u s each",
+        "sig Signal",
+    ),
+    *(
+        "sig Signal lead",
+        "column",
+        "peers u",
+        "peers u through",
+        "wave g",
+        "sigs sig Signal",
+        "out inp",
+        "image",
+    ),
 ]
 _OPTIONAL = {*" ".join(_FEATURES).split(), *FIELDS, *PARAMETERS, *_MARKS, "t", "z"}
 _ALWAYS = {"self", "a", "b", "x", "y", "t", "z"}
@@ -37,7 +64,8 @@ def _needs(template):
 
 
 class _Writer:
-    def __init__(self, draw):
+    def __init__(self, draw, rules=RULES, leaves=LEAVES):
+        self.rules, self.leaves = rules, leaves
         self.draw, self.numbers, self.returns = draw, itertools.count(), "return"
 
     def pick(self, options):
@@ -75,12 +103,16 @@ class _Writer:
         if name == "return":
             return self.fill(self.returns, 1, has, scope)
         variables = [variable for kind, variable in scope if kind == name]
-        options = RULES.get(name)
-        if name in LEAVES:
+        options = self.rules.get(name)
+        if name in self.leaves:
             stop = depth <= 0 or options is None or (name != "statement" and self.pick([1, 0, 0, 0]))
-            if variables and (stop or name == "unit") and self.pick([1, 1, 1, 0]):
+            if (
+                variables
+                and (stop or name == "unit" or (self.rules is not RULES and self.pick([0, 1])))
+                and self.pick([1, 1, 1, 0])
+            ):
                 return self.pick(variables[-3:])
-            options, depth = (LEAVES[name], 0) if stop else (options, depth - (name != "statement"))
+            options, depth = (self.leaves[name], 0) if stop else (options, depth - (name != "statement"))
         if name == "store":
             depth = self.pick([1, 1, 2, 2, 3])
         options = [option for option in options if self.allows(option, has)]
@@ -176,6 +208,48 @@ def cases(draw, features=None):
         seed=pick(range(1024)),
         **layer,
     )
+
+
+def sharing_cases(start):
+    """Cases from the grammar of `sharing.py` without end, the same ones for the same `start`."""
+    chance = random.Random(start)
+    writer = _Writer(lambda _: chance.random() < 0.5, sharing.RULES, sharing.LEAVES)
+    writer.pick = lambda options: chance.choice(list(options))
+    for relation in itertools.cycle(["others", "torus", "sparse", "full", "grid4", "band", "ragged"]):
+        has = _ALWAYS | {"rng", "Signal"} | set(" ".join(chance.sample(_SHARING_FEATURES, 3)).split())
+        kind = chance.choice(["method", "method", "program", "program", "both"])
+        body, script = "", ""
+        if kind != "program":
+            body = writer.function(
+                "", ["z = $real"], chance.choice(sharing.RETURNS), has, (), chance.randint(1, 2), 2
+            )
+        else:
+            body = writer.fill("$callee", 0, has)
+        if kind != "method":
+            outside = (
+                has - {"self", "through"} - _LINKS
+                | {"scripted"}
+                | ({"calls"} if kind == "both" or chance.random() < 0.5 else set())
+            )
+            script = writer.function(
+                "", ["z = $real"], "return z, $anything", outside, (), chance.randint(1, 2), 2
+            )
+            script = (
+                script.replace("\nreturn z, ", "\nlayer.step()\nreturn z, ") if kind == "both" else script
+            )
+        linked = bool(Case(body, script=script).names & _LINKS)
+        yield Case(
+            body,
+            script=script,
+            shape=chance.choice(
+                [(6,), (3, 4)] if not linked or relation in ("others", "full") else [(30,), (7, 9)]
+            ),
+            relation=relation,
+            selection=chance.choice(["whole"] * 5 + ["slice", "mask", "repeats"]),
+            order=chance.choice(["plain"] * 4 + ["shuffled", "synchronous"]),
+            seed=chance.randrange(1024),
+            shares=True,
+        )
 
 
 def stream(start, features=None):

@@ -57,7 +57,7 @@ def layer():
 def test_a_narrow_field_reads_as_a_wide_array(layer, expression):
     scope = {"np": np, "copy": copy, "sparse": scipy.sparse.csr_array(np.eye(4, dtype=int))}
     ours, expected = (eval(expression, {**scope, "x": x}) for x in (layer.small, START))
-    assert type(ours) is type(expected) and ours.dtype == expected.dtype
+    assert isinstance(ours, type(expected)) and ours.dtype == expected.dtype
     assert np.array_equal(ours, expected)
 
 
@@ -76,7 +76,9 @@ def test_a_narrow_field_reads_as_a_wide_array(layer, expression):
         "np.add(x, 1, out=x, where=x > 50)",
         "np.fill_diagonal(x, -1)",
         "np.add.at(x, ([0, 0], [1, 1]), 2)",
-        "np.random.default_rng(0).shuffle(x[0]); x[0] = 0",
+        "x[0] = np.random.default_rng(0).permutation(x[0])",
+        "x[...] = np.random.default_rng(0).permutation(x)",
+        "x[1:] += 1",
     ],
 )
 @pytest.mark.parametrize("key", [None, np.s_[::-1, :]], ids=["layer", "selection"])

@@ -120,8 +120,8 @@ def is_before(x, y):
 def test_predicates_and_matrices_combine_on_either_side(engine):
     ring, upper = neighbors(diagonal=True, wrap=True), np.triu(np.ones((4, 4)))
     assert links_of(wired(4, is_before & ring)) == [[], [0], [1], [2, 0]]
-    assert links_of(wired(4, ring & Relation(is_before).T)) == [[1, 3], [2], [3], []]
-    assert links_of(wired(4, upper & ring)) == [[1, 3], [2], [3], []]
+    assert links_of(wired(4, ring & Relation(is_before).T)) == [[3, 1], [2], [3], []]
+    assert links_of(wired(4, upper & ring)) == [[3, 1], [2], [3], []]
     assert links_of(wired(4, sparse.eye_array(4) | ~ring)) == [[0, 2], [1, 3], [0, 2], [1, 3]]
 
 

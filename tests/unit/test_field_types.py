@@ -235,7 +235,8 @@ def test_object_fields_hold_anything_as_it_is():
     layer.thing = [[1, 2], [3, 4]]
     layer.thing[1] = row
     assert layer.thing[1] is row and layer[::-1].thing[0] is row
-    layer.thing[:][0] = "a snapshot"
+    with pytest.raises(ValueError, match="read-only snapshot"):
+        layer.thing[:][0] = "lost"
     assert layer.apply().tolist() == [2, 3]
     layer.keep(row)
     assert type(layer[0].thing) is np.ndarray and np.shares_memory(layer[0].thing, row)

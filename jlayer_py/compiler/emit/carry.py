@@ -70,6 +70,9 @@ class Header:
             known = first is not None and first.code in carried
             if not known and first is not None and last is not None and first.code == last.code:
                 return first
+            # What is absent at first, and the same whenever it is there, need not be carried.
+            if first is None and (getattr(last, "known", None) is not None or getattr(last, "origin", None)):
+                return last
             name = first.code if known else fn.name(hint)
             carried.add(name)
             return _widened(first, flow.joined(parts, name))
@@ -79,7 +82,8 @@ class Header:
             try:
                 env[key] = merge([self.env.get(key, UNBOUND), end.get(key, UNBOUND)], leaf)
             except Mismatch:
-                env[key] = Conflict(end.get(key))
+                later = end.get(key)
+                env[key] = later if isinstance(later, Conflict) else Conflict(later)
         return Header(env, frozenset(carried))
 
 
@@ -98,7 +102,8 @@ def _widened(before: Any, variable: Any) -> Leaf:
         lo = next(limit for limit in (kind(0), kind(-1), lowest) if limit <= max(lo, lowest))
     if before is not None and hi > before.hi:
         hi = next(limit for limit in (kind(1), highest) if limit >= min(hi, highest))
-    return variable.but(lo=lo, hi=hi, below=None)
+    grows = before is not None and variable.whole_size > before.most_whole
+    return variable.but(lo=lo, hi=hi, below=None, whole_size=math.inf if grows else variable.whole_size)
 
 
 def settle(fn: Function, entrance: Block, write_body: Callable[[], None]) -> Header:

@@ -46,7 +46,7 @@ def joined(parts: Sequence[Any], code: str) -> Any:
         float(lo) if kind is float else int(lo),
         float(hi) if kind is float else int(hi),
         enum=enum.pop() if len(enum) == 1 else None,
-        numpy=any(part.numpy for part in given),
+        whole_size=max(part.most_whole for part in given) if kind is float else 0,
         below=below.pop() if len(below) == 1 else None,
     )
 
@@ -102,7 +102,8 @@ def meet(fn: Function, paths: Sequence[Path], keep: Keep | None = None) -> None:
         try:
             fn.env[key] = merge([env.get(key, UNBOUND) for _, env in paths], leaf)
         except Mismatch:
-            fn.env[key] = Conflict()
+            found = (env[key] for _, env in paths if isinstance(env.get(key), Conflict))
+            fn.env[key] = next(found, Conflict())
     for (place, _), pending in zip(paths, copies):
         with fn.into(place):
             copy_at_once(fn, pending)
@@ -162,6 +163,8 @@ def choose(fn: Function, condition: Num, yes: Any, no: Any) -> Any:
             name = fn.name("chosen")
             fn.assign(name, f"select({condition}, {a}, {b})")
             return joined(parts, name)
+        if like.kind is bool and (a, b) == ("False", "True"):
+            return scalars.negation(condition)
         if like.kind is bool and (FALSE.code == b or TRUE.code == a):
             code = (
                 condition.code

@@ -100,6 +100,8 @@ class Function:
         #: Things that happened, in order, which decide how the loops around them are written.
         self.events: list[Any] = []
         self.callees: list[Any] = []
+        #: Memory that must not be written after some access, with the error to raise if it is.
+        self.claims: list[tuple[frozenset[Home], int, Unsupported]] = []
         self.trail: list[Callable[[], Any]] = []
 
     # Trials: a loop's body is written several times before its variables settle.
@@ -265,6 +267,21 @@ class Function:
         source = f"id({self.probes.fetch(array)})"
         name = self.input(hint, source, unpack=f"array_cells({{}}, {self.cells_type(like)})").code
         return Cells(name, like.number, like.homes)
+
+    def written_since(self, mark: int, homes: Any) -> bool:
+        """Whether any of `homes` has been written since access number `mark`."""
+        return any(access.write and access.home in homes for access in self.accesses[mark:])
+
+    def claim_unchanged(self, homes: frozenset[Home], reason: str) -> None:
+        """Refuse the kernel if the code from here on writes any of `homes`."""
+        error = Unsupported(reason)
+        error.line = self.line
+        self.record(self.claims, (homes, len(self.accesses), error))
+
+    def require_claims(self) -> None:
+        for homes, mark, error in self.claims:
+            if self.written_since(mark, homes):
+                raise error
 
     # Checks
 

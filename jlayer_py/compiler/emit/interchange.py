@@ -6,10 +6,10 @@ only reads what the call never writes, it can run ahead for a whole segment of u
 units innermost. Each unit's own operations keep their order, so its result is the same to the bit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from jlayer_py.compiler.emit.code import Block, Statement, Suite, can_trap, flatten, names_in, tidy
+from jlayer_py.compiler.emit.code import Block, Statement, Suite, can_trap, names_in, tidy
 from jlayer_py.compiler.emit.function import Access, Function
 from jlayer_py.compiler.emit.segments import BLOCK, SCALAR, VECTOR, Segments
 from jlayer_py.compiler.emit.values import Leaf, Num
@@ -34,13 +34,15 @@ class Reduction:
     earlier: list[Any]
 
 
-def interchange(fn: Function, units: Segments, loop: Reduction) -> None:
+def interchange(fn: Function, units: Segments, loop: Reduction, needed: set[str]) -> None:
     """Move `loop` ahead of the loop over `units`, if that is safe and faster."""
+    dead = {total.code for total in loop.totals} - needed
+    loop = replace(loop, totals=[total for total in loop.totals if total.code in needed])
     strided = "strided" in loop.events
     chained = "regrouped" not in loop.events and "gather" not in loop.events
     written = {access.home for access in fn.accesses if access.write}
-    body = tidy(loop.suite.body[:-1], set(fn.depth))
-    entrance = list(flatten(loop.entrance))
+    body = tidy(loop.suite.body[:-1], set(fn.depth) - dead)
+    entrance = tidy(loop.entrance, set(fn.depth) - dead)
     risks = [
         fn.expanded(event[1], units.depth)
         for event in loop.earlier

@@ -10,6 +10,8 @@ from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import (
     EXACT,
     OVERFLOW,
+    all_flags,
+    any_flag,
     arithmetic,
     as_float,
     as_int,
@@ -17,13 +19,27 @@ from jlayer_py.compiler.emit.scalars import (
     compare,
     either,
     greatest,
+    kept_whole,
     least,
     negation,
     promoted,
+    require_double,
     truth,
     unary,
 )
-from jlayer_py.compiler.emit.values import FALSE, MAX, MIN, ONE, ZERO, Num, const, unknown
+from jlayer_py.compiler.emit.values import (
+    FALSE,
+    MAX,
+    MIN,
+    ONE,
+    ZERO,
+    Num,
+    Unsupported,
+    as_flag,
+    as_test,
+    const,
+    unknown,
+)
 from jlayer_py.compiler.vocabulary import BINARY_C, POLYNOMIALS, UNARY_C
 
 INF = math.inf
@@ -143,7 +159,11 @@ def apply(fn: Function, name: str, *args: Num, numpy: bool = False) -> Num:
 
 def absolute(fn: Function, value: Num) -> Num:
     if value.kind is bool:
-        return value if value.numpy else as_int(value)
+        return value if value.numpy is True else as_int(value).but(numpy=value.numpy, boolean=value.numpy)
+    return _magnitude(fn, value.bare()).but(**value.flags).but(boolean=all_flags(value.boolean, value.numpy))
+
+
+def _magnitude(fn: Function, value: Num) -> Num:
     if value.known is not None:
         return const(abs(value.known))
     if value.kind is float:
@@ -152,16 +172,13 @@ def absolute(fn: Function, value: Num) -> Num:
             float,
             max(value.lo, -value.hi, 0.0),
             max(value.hi, -value.lo),
-            numpy=value.numpy,
         )
     if value.lo >= 0:
         return as_int(value)
     value = fn.let("x", as_int(value))
     negative = unary(fn, "-", value)
     result = greatest(value, negative)
-    return result.but(
-        lo=max(result.lo, 0) if not fn.quick or value.lo > MIN else result.lo, numpy=value.numpy
-    )
+    return result.but(lo=max(result.lo, 0) if not fn.quick or value.lo > MIN else result.lo)
 
 
 def rounded(name: str, value: Num) -> Num:
@@ -176,7 +193,7 @@ def rounded(name: str, value: Num) -> Num:
 def to_int(fn: Function, name: str, value: Num) -> Num:
     """`value` as an int, rounded by one of those four."""
     if value.kind is not float:
-        return as_int(value).but(numpy=False)
+        return as_int(value).bare()
 
     def error(number: float) -> Exception:
         return (
@@ -197,10 +214,9 @@ def to_int(fn: Function, name: str, value: Num) -> Num:
 
 def extreme(fn: Function, op: str, a: Num, b: Num) -> Num:
     """Python's `min` (op is "<") or `max` (">"): `b` if it beats `a`, else `a`."""
-    if a.kind is b.kind is int and not (a.enum or b.enum):
-        return (least if op == "<" else greatest)(fn.within_64_bits(a), fn.within_64_bits(b)).but(
-            numpy=a.numpy or b.numpy
-        )
+    require_double(a, b)
+    if a.kind is b.kind is int and not (a.enum or b.enum) and a.flags == b.flags:
+        return (least if op == "<" else greatest)(fn.within_64_bits(a), fn.within_64_bits(b)).but(**a.flags)
     a, b = fn.let("a", a), fn.let("b", b)
     result = flow.choose(fn, compare(fn, op, b, a), b, a)
     if result.known is not None or result.kind is not float:
@@ -247,11 +263,14 @@ def _long_division(fn: Function, a: Num, b: Num, estimate: Num) -> Num:
 
 
 def power(fn: Function, a: Num, b: Num) -> Num:
-    numpy = a.numpy or b.numpy
+    require_double(a, b)
+    numpy = any_flag(a.numpy, b.numpy)
+    if all_flags(numpy, a.flag("boolean"), b.flag("boolean")):
+        raise Unsupported("NumPy raises booleans to a power in 8 bits")
     if (
         a.known is not None
         and b.known is not None
-        and not numpy
+        and not (numpy or a.whole or b.whole)
         and (abs(b.known) <= 4096 or float in (a.kind, b.kind))
     ):
         try:
@@ -260,23 +279,23 @@ def power(fn: Function, a: Num, b: Num) -> Num:
             fn.fail(error)
         if not isinstance(value, complex):
             return const(value)
+    if whole := all_flags(a.flag("whole"), b.flag("whole")):
+        a, b = fn.let("base", a), fn.let("exponent", b)
+        refusal = ValueError("Integers to negative integer powers are not allowed.")
+        fn.check(both(as_test(all_flags(numpy, whole)), compare(fn, "<", b, ZERO)), refusal, harmless=False)
     if float in (a.kind, b.kind):
-        return _real_power(fn, as_float(a), as_float(b), numpy).but(numpy=numpy)
-    a, b = fn.let("base", as_int(a)), fn.let("exponent", as_int(b))
-    if numpy:
-        fn.check(
-            compare(fn, "<", b, ZERO),
-            ValueError("Integers to negative integer powers are not allowed."),
-            harmless=False,
-        )
+        result = _real_power(fn, as_float(a).bare(), as_float(b).bare(), numpy is True)
+        whole = all_flags(whole, as_flag(compare(fn, ">=", b, ZERO))) if whole else False
+        return kept_whole(fn, result.bare(), whole, 1 if a.most_whole <= 1 else INF, a).but(numpy=numpy)
+    a, b = as_int(a).bare(), as_int(b).bare()
     # The sign of the exponent decides the kind of the result, as a number's own kind does.
     negative = const(fn.probes.holds(f"{b.origin} < 0")) if b.origin else compare(fn, "<", b, ZERO)
     return flow.branch(
         fn,
-        FALSE if numpy else negative,
-        lambda: _real_power(fn, as_float(a), as_float(b), numpy),
-        lambda: _integer_power(fn, a, b).but(numpy=numpy),
-    )
+        FALSE if numpy is True else negative,
+        lambda: _real_power(fn, as_float(a), as_float(b), False),
+        lambda: _integer_power(fn, a, b),
+    ).but(numpy=numpy)
 
 
 def _by_squaring(fn: Function, a: Num, exponent: int) -> Num:
@@ -338,13 +357,14 @@ def math_pow(fn: Function, a: Num, b: Num) -> Num:
 def numpy_extreme(fn: Function, op: str, a: Num, b: Num) -> Num:
     """`np.minimum` or `np.maximum`, which pass NaN on."""
     if float not in (a.kind, b.kind):
-        return extreme(fn, op, a, b)
+        kind = flow.joined([a, b], "").kind
+        return extreme(fn, op, promoted(fn, a, kind).bare(), promoted(fn, b, kind).bare())
     a, b, pick = as_float(a), as_float(b), min if op == "<" else max
     return fn.brief(Num(f"{pick.__name__}imum({a}, {b})", float, pick(a.lo, b.lo), pick(a.hi, b.hi)))
 
 
 def sign(fn: Function, value: Num) -> Num:
-    value = fn.let("x", value)
+    value = fn.let("x", value.bare())
     result = arithmetic(fn, "-", as_int(compare(fn, ">", value, ZERO)), as_int(compare(fn, "<", value, ZERO)))
     return flow.choose(
         fn, is_nan(value), value, promoted(fn, result, value.kind if value.kind is float else int)

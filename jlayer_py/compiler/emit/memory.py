@@ -35,6 +35,16 @@ def is_scratch(home: Home) -> bool:
     return home.group == "scratch"
 
 
+def count_scratch(fn: Function) -> int:
+    """How many temporary arrays the kernel has made so far."""
+    return fn.events.count("array")
+
+
+def is_new(home: Home, count: int) -> bool:
+    """Whether `home` is a temporary array that was made after the first `count`."""
+    return is_scratch(home) and home.key[1] >= count
+
+
 def _access(fn: Function, cells: Cells, write: bool, owner: str | None) -> None:
 
     for home in cells.homes:
@@ -60,6 +70,7 @@ def store(fn: Function, cells: Cells, index: Num, value: Num, label: str, owner:
 
 def fitted(fn: Function, value: Num, number: Number, label: str) -> Num:
     """`value` in the kind of `number`, after checking that it fits."""
+    value = value.bare()
     if value.known is not None:
         try:
             return const(number.fit(value.known, label))
@@ -130,7 +141,7 @@ def position(fn: Function, index: Any, length: Num, label: str) -> Num:
 def scratch(fn: Function, count: Num, number: Number, hint: str, words: int = ROOM_WORDS) -> Cells:
     """Room for a temporary array, on the stack up to `words`. It is reused once no variable refers to it."""
     name = fn.name(hint)
-    home = Home(("scratch", fn.events.count("array")), "a temporary array", "scratch")
+    home = Home(("scratch", count_scratch(fn)), "a temporary array", "scratch")
     fn.note("array")
     cells = Cells(name, number, frozenset([home]))
     held = (leaf for value in fn.env.values() for leaf in parts_of(value) if isinstance(leaf, Cells))

@@ -11,7 +11,7 @@ ABSENT = object()
 class Probes:
     """Grows that Python line by line, running each line on the values of the call being planned."""
 
-    def __init__(self, roots: tuple[Any, ...], floats: frozenset[Any], pins_flags: bool) -> None:
+    def __init__(self, roots: tuple[Any, ...], mixed_lists: dict[Any, type], pins_flags: bool) -> None:
         self.parameters = [f"a{index}" for index in range(len(roots))]
         self.values: dict[str, Any] = dict(zip(self.parameters, roots))
         self.constants: dict[str, Any] = {"MISS": MISS, "ABSENT": ABSENT}
@@ -23,16 +23,20 @@ class Probes:
         self.fixed: set[str] = set()
         #: The variables that hold an array made from a list.
         self.tables: set[str] = set()
-        #: The list displays that turned out to need room for floats.
-        self.floats = floats
+        #: The AST nodes of lists that turned out to hold several types of number, with the widest kind.
+        self.mixed_lists = mixed_lists
         #: Whether bools from outside count as constants, and whether there are any.
         self.pins_flags, self.has_flags = pins_flags, False
         self.of_program = False
+        #: Whether any array or number from outside is unsigned.
+        self.has_unsigned = False
         #: The variables of the outside arrays that the launcher copies, and of those that a kernel writes.
         self.copied: dict[str, None] = {}
         self.written: dict[str, None] = {}
         #: The variables of numbers that stand for arrays without axes.
         self.without_axes: set[str] = set()
+        #: The variables of the random generators, which are locked while the call runs.
+        self.generators: dict[str, None] = {}
 
     def constant(self, value: Any) -> str:
         """A name for an object. Users' text reaches the launcher only this way or through `repr`."""

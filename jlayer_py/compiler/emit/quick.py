@@ -16,7 +16,7 @@ from jlayer_py.compiler.emit.carry import Header, Unsettled
 from jlayer_py.compiler.emit.code import Block, Statement, Suite, bare, names_in, substitute, tidy, walk
 from jlayer_py.compiler.emit.function import Abandon, Function, Level
 from jlayer_py.compiler.emit.segments import BLOCK, LONG_BLOCK, SCALAR, VECTOR, Segments, hint_for
-from jlayer_py.compiler.emit.values import Cells, Num, Unreachable
+from jlayer_py.compiler.emit.values import Cells, Num, Unreachable, as_test
 from jlayer_py.compiler.vocabulary import POLYNOMIALS
 
 _MOST_UNDONE = 24
@@ -36,6 +36,10 @@ class Sum:
     def add(self, fn: Function, term: Num) -> None:
         if term.kind is float or fn.quick is None or self not in fn.quick.sums:
             raise NotASum(self.key)
+        if self.total.boolean or (term.numpy and not self.total.numpy):
+            raise NotASum(self.key)
+        if term.numpy and isinstance(self.total.numpy, Num):
+            fn.assign(self.total.numpy.code, as_test(scalars.any_flag(self.total.numpy, term.numpy)))
         term = scalars.narrowed(fn, scalars.as_int(fn.within_64_bits(term)), scalars.QUICK_BITS)
         fn.assign(self.name, f"{self.name} + {term}")
         self.lines.append((fn.block[-1], term))
@@ -78,6 +82,10 @@ class Quick:
         self.private: set[Cells] = set()
         self.sums: list[Sum] = []
         self.lengths: set[int] = set()
+        #: The random draws of a segment. For each generator: what rules out rewinding it, and the statements
+        #: that keep its state and put it back.
+        self.draws: Block = []
+        self.rewinds: dict[Any, tuple[str, Block, Block]] = {}
 
     def requires(self, fn: Function, bad: str) -> bool:
         """Rule out `bad` before the segment, if it is the same throughout."""
@@ -88,7 +96,7 @@ class Quick:
 
     def has_written(self, fn: Function, cells: Cells) -> bool:
         """Whether this iteration may have written any of `cells` yet."""
-        return any(access.write and access.home in cells.homes for access in fn.accesses[self.first_access :])
+        return fn.written_since(self.first_access, cells.homes)
 
     def doubt(self, fn: Function, bad: str) -> None:
         self.doubted = True
@@ -182,9 +190,12 @@ def _write(
     suite.body.append(hint_for(fn.events[mark:], loop) if defers else SCALAR)
     fn.quick = None
     size = min([BLOCK if quick.doubted else LONG_BLOCK, *(total.finish(quick) for total in quick.sums)])
+    rewinds = list(quick.rewinds.values()) if quick.doubted else []
+    quick.objections |= {objection: None for objection, _, _ in rewinds}
     with _only_if(fn, quick.objections and f"not ({' or '.join(quick.objections)})"):
         for total in quick.sums:
             fn.assign(total.name, "zero32(0)" if total.is_small else "0")
+        fn.block += [*(keep for _, keep, _ in rewinds), quick.draws]
         if defers and "maths" in fn.events[mark:] and not header.carried:
             _skip_if_idle(fn, quick, suite)
         undo = _prepare_undo(fn, quick, saves, header) if quick.doubted else []
@@ -193,7 +204,7 @@ def _write(
             for total in quick.sums:
                 fn.assign(total.total.code, f"{total.total} + {total.name}")
             _next_segment(fn, loop)
-        fn.block.append(undo)
+        fn.block += [undo, *(restore for _, _, restore in rewinds)]
     return size
 
 

@@ -6,7 +6,21 @@ from typing import Any
 
 from jlayer_py.compiler.emit.code import bare
 from jlayer_py.compiler.emit.function import Abandon, Function
-from jlayer_py.compiler.emit.values import FALSE, MAX, MIN, ONE, TRUE, ZERO, Num, Unsupported, const, unknown
+from jlayer_py.compiler.emit.values import (
+    FALSE,
+    MAX,
+    MIN,
+    ONE,
+    TRUE,
+    ZERO,
+    Flag,
+    Num,
+    Unsupported,
+    as_flag,
+    as_test,
+    const,
+    unknown,
+)
 
 #: Every integer up to this size is exact as a float.
 EXACT = 2**53
@@ -23,11 +37,14 @@ _WORDS = {"+": "add", "-": "sub", "*": "mul"}
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 OVERFLOW = OverflowError("the integer result does not fit 64 bits")
+INEXACT = OverflowError(
+    "a variable holds both floats and an integer that a float cannot hold exactly; keep it to one type"
+)
 
 
 def as_int(value: Num) -> Num:
     if value.kind is not bool:
-        return value.but(enum=None) if value.enum else value
+        return value.but(enum=None, boolean=False) if value.enum or value.boolean else value
     return (
         Num(f"from_bool({bare(value.code)})", int, 0, 1) if value.known is None else const(int(value.known))
     )
@@ -35,7 +52,7 @@ def as_int(value: Num) -> Num:
 
 def as_float(value: Num) -> Num:
     if value.kind is float:
-        return value
+        return value.bare().but(numpy=value.numpy) if value.whole or value.single else value
     if value.known is not None:
         if abs(value.known) >= 2**1023:
             raise Unsupported("an integer is too large for a float")
@@ -49,8 +66,7 @@ def promoted(fn: Function, value: Num, kind: type) -> Num:
     """`value` in a variable of a wider kind, which must not change it."""
     if kind is float and value.kind is int and not -EXACT <= value.lo <= value.hi <= EXACT:
         value = fn.let("whole", value)
-        error = OverflowError("a variable holds both floats and an integer that a float cannot hold exactly")
-        fn.check(compare(fn, "!=", value, as_float(value)), error)
+        fn.check(compare(fn, "!=", value, as_float(value)), INEXACT)
     return as_float(value) if kind is float else as_int(fn.within_64_bits(value)) if kind is int else value
 
 
@@ -79,6 +95,14 @@ def both(*conditions: Num) -> Num:
         return FALSE
     codes = [condition.code for condition in conditions if condition.known is None]
     return unknown(f"({' & '.join(codes)})" if len(codes) > 1 else codes[0], bool) if codes else TRUE
+
+
+def any_flag(*flags: Flag) -> Flag:
+    return as_flag(either(*map(as_test, dict.fromkeys(flags))))
+
+
+def all_flags(*flags: Flag) -> Flag:
+    return as_flag(both(*map(as_test, dict.fromkeys(flags))))
 
 
 def _decided(op: str, a: Num, b: Num) -> bool | None:
@@ -224,10 +248,14 @@ def _exact(fn: Function, op: str, a: Num, b: Num) -> Num:
     return plain(op, a, b)
 
 
-def _nonzero(fn: Function, b: Num, message: str) -> Num:
+def _nonzero(fn: Function, b: Num, message: str, where: Num = TRUE) -> Num:
     """The divisor `b`, checked. Dividing an integer by zero would stop the process, so that cannot wait."""
     b = fn.let("divisor", b)
-    fn.check(compare(fn, "==", b, const(b.kind())), ZeroDivisionError(message), harmless=b.kind is float)
+    fn.check(
+        both(where, compare(fn, "==", b, const(b.kind()))),
+        ZeroDivisionError(message),
+        harmless=b.kind is float,
+    )
     return b
 
 
@@ -277,16 +305,17 @@ def _shift(fn: Function, op: str, a: Num, b: Num) -> Num:
     return Num(f"({a} {op} {count})", int, max(lo, MIN), min(hi, MAX))
 
 
-def _real(fn: Function, op: str, a: Num, b: Num, numpy: bool) -> Num:
+def _real(fn: Function, op: str, a: Num, b: Num, strict: Num) -> Num:
+    """Where it is not `strict`, dividing by zero gives infinity or NaN."""
     if op in "+-*":
         if op == "*" and a.code == b.code:
             a = b = fn.let("factor", a)
         return Num(f"({a} {op} {b})", float, *_bounds(op, a, b))
     if op not in ("/", "//", "%"):
         fn.fail(TypeError(f"unsupported operand type for {op}: 'float'"))
-    if not numpy:
-        b = _nonzero(fn, b, "division by zero")
-    elif op != "/":
+    if strict.known is not False:
+        b = _nonzero(fn, b, "division by zero", strict)
+    if not strict.known and op != "/":
         a, b = fn.let("left", a), fn.let("divisor", b)
         return unknown(f"select({b} == 0.0, {f'{a} / {b}' if op == '//' else 'nan'}, {a} {op} {b})", float)
     # A divisor of -0.0 counts as not negative, and gives minus infinity if the check is put off.
@@ -294,41 +323,99 @@ def _real(fn: Function, op: str, a: Num, b: Num, numpy: bool) -> Num:
     return Num(f"({a} {op} {b})", float, 0.0 if positive else -math.inf, math.inf)
 
 
+def require_double(*numbers: Num) -> None:
+    """Refuse what NumPy would compute in single precision: an operation whose widest NumPy number is such."""
+    if any(number.single for number in numbers) and not any(
+        number.numpy is True and not number.single and not number.flag("boolean") and not number.whole
+        for number in numbers
+    ):
+        raise Unsupported("arithmetic in single precision; convert the array with .astype(float)")
+
+
+def _if(fn: Function, condition: Flag, yes: Num, no: Num) -> Num:
+    """`yes if condition else no`, where the range of `no` is widened to take in 0 and 1."""
+    code = f"select({as_test(condition)}, {promoted(fn, yes, no.kind)}, {no})"
+    return Num(code, no.kind, min(no.lo, no.kind(0)), max(no.hi, no.kind(1))).but(**no.flags)
+
+
+def kept_whole(fn: Function, result: Num, whole: Flag, most: float, *operands: Num) -> Num:
+    """A float `result` that Python would have as an int where `whole` holds, of size up to `most`."""
+    if not whole:
+        return result
+    result = fn.let("whole", result)
+    sizes = [(result, most), *((operand, operand.most_whole) for operand in operands)]
+    if risky := [value for value, size in sizes if size >= EXACT]:
+        large = (unknown(f"(fabs({as_float(value)}) >= {float(EXACT)})", bool) for value in risky)
+        fn.check(both(as_test(whole), either(*large)), INEXACT)
+    return result.but(whole=whole, whole_size=min(most, EXACT))
+
+
+def _without_minus_zero(value: Num, whole: Flag) -> Num:
+    return value.but(code=f"({value} + select({as_test(whole)}, 0.0, -0.0))", known=None) if whole else value
+
+
+def _on_reals(fn: Function, op: str, a: Num, b: Num, numpy: Flag) -> Num:
+    whole = op != "/" and all_flags(a.flag("whole"), b.flag("whole"))
+    if whole and op not in ("+", "-", "*", "//", "%"):
+        raise Unsupported(f"{op} on a number that is an int on one path and a float on another")
+    result = _real(fn, op, as_float(a), as_float(b), either(negation(as_test(numpy)), as_test(whole)))
+    if not whole:
+        return result
+    x, y = a.most_whole, b.most_whole
+    most = {"*": x and y and x * y, "//": x, "%": y}.get(op, x + y)
+    return kept_whole(fn, result if op in "+-" else _without_minus_zero(result, whole), whole, most, a, b)
+
+
 def arithmetic(fn: Function, op: str, a: Num, b: Num) -> Num:
     """`a op b` for any operator but `**`. If either is a NumPy number, NumPy's rules hold."""
-    numpy = a.numpy or b.numpy
+    require_double(a, b)
+    numpy = any_flag(a.numpy, b.numpy)
     if op in COMPARISONS:
-        return compare(fn, op, a, b).but(numpy=numpy)
-    if a.kind is b.kind is bool and (op in "&|^" or (numpy and op in "+-*")):
-        if op == "-":
-            fn.fail(TypeError("NumPy does not subtract booleans; use ^"))
+        if numpy is True and float in (a.kind, b.kind) and not (a.whole or b.whole):
+            a, b = as_float(a), as_float(b)
+        return compare(fn, op, a, b).bare().but(numpy=numpy)
+    # Between two bools, `&`, `|` and `^` give a bool, and so do NumPy's `+` and `*`.
+    logical = all_flags(a.flag("boolean"), b.flag("boolean"), op in "&|^" or (op in "+-*" and numpy))
+    if logical and op == "-":
+        fn.check(as_test(logical), TypeError("NumPy does not subtract booleans; use ^"))
+    if logical is True and a.kind is b.kind is bool:
         result = compare(fn, "!=", a, b) if op == "^" else (both if op in "&*" else either)(a, b)
-    elif a.known is not None and b.known is not None and b.known != 0 and not (op == "<<" and b.known > 4096):
+        return fn.brief(result.bare().but(numpy=numpy))
+    known = a.known is not None and b.known is not None and not (a.whole or b.whole)
+    if known and b.known != 0 and not (op == "<<" and b.known > 4096):
         try:
-            result = const(PYTHON[op](a.known, b.known))
+            result = const(PYTHON[op](as_int(a).known, as_int(b).known))
         except (ArithmeticError, ValueError, TypeError) as error:
             fn.fail(error)
     elif op == "/" or float in (a.kind, b.kind):
-        result = _real(fn, op, as_float(a), as_float(b), numpy)
+        result = _on_reals(fn, op, a, b, numpy)
     else:
-        result = _integer(fn, op, as_int(a), as_int(b))
-    return fn.brief(result.but(numpy=numpy))
+        result = _integer(fn, op, as_int(a), as_int(b)).bare()
+    if logical and op == "+":
+        result = _if(fn, logical, either(truth(a), truth(b)), result)
+    return fn.brief(result.but(numpy=numpy, boolean=logical))
 
 
 def unary(fn: Function, op: str, value: Num) -> Num:
-    if value.numpy and value.kind is bool:
-        if op != "~":
-            fn.fail(TypeError("NumPy does not negate booleans; use ~"))
-        result = negation(value)
-    elif value.kind is float:
+    logical = all_flags(value.numpy, value.flag("boolean"))
+    if logical and op != "~":
+        fn.check(as_test(logical), TypeError("NumPy does not negate booleans; use ~"))
+    if logical is True and value.kind is bool:
+        return negation(value).but(numpy=True)
+    if value.kind is float:
+        if op == "~" and value.whole:
+            raise Unsupported("~ on a number that is an int on one path and a float on another")
         if op == "~":
             fn.fail(TypeError("bad operand type for unary ~: 'float'"))
         negative = (
             Num(f"(-{value})", float, -value.hi, -value.lo) if value.known is None else const(-value.known)
         )
-        result = value if op == "+" else negative
-    elif op == "+":
-        result = as_int(value)
-    else:
-        result = arithmetic(fn, "-", plain("-", ZERO, ONE) if op == "~" else ZERO, as_int(value))
+        result = value if op == "+" else _without_minus_zero(negative, value.whole).but(**value.flags)
+        return result.but(boolean=False)
+    if op == "~" and value.numpy and fn.probes.has_unsigned:
+        raise Unsupported("~ on what may be unsigned depends on its width; subtract it, as in 255 - image")
+    start = plain("-", ZERO, ONE) if op == "~" else ZERO
+    result = as_int(value) if op == "+" else arithmetic(fn, "-", start, as_int(value))
+    if logical and op == "~":
+        result = _if(fn, logical, negation(value), result).but(boolean=logical)
     return result.but(numpy=value.numpy)

@@ -5,22 +5,29 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from jlayer_py.compiler.emit import flow, loops, memory, quick, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import (
+    ARRAY_FLAGS,
+    NUMBER_FLAGS,
     ONE,
     ZERO,
     Const,
+    Either,
+    Flag,
     Items,
+    Mismatch,
     Num,
     Unsupported,
     alternatives,
     const,
+    merge,
     parts_of,
-    stored,
 )
-from jlayer_py.compiler.lower import broadcasting, prefetch
+from jlayer_py.compiler.lower import broadcasting, either, elements, prefetch
 from jlayer_py.compiler.lower.objects import Array, Bound, RecordValue, Stored, Unit, View
 from jlayer_py.compiler.lower.stores import unravel
 from jlayer_py.unit.numbers import WIDE, Number
@@ -42,7 +49,7 @@ def total_size(shape: tuple[Num, ...]) -> Num:
 
 def sample(array: Array) -> Num:
     """A number like the elements of `array`."""
-    element = stored("sample", array.cells.number) if isinstance(array, Stored) else array.sample
+    element = elements.stored_sample(array) if isinstance(array, Stored) else array.sample
     if element is None:
         raise Unsupported(f"{array.label} holds units or records, not numbers")
     return element
@@ -74,11 +81,13 @@ def get(fn: Function, array: Array, index: Index) -> Any:
         return array.get(index)
     if array.ahead:
         prefetch.next_row(fn, array.cells, array.ahead, index[0])
-    return memory.load(fn, array.cells, address(array, index), array.owner)
+    return elements.load(fn, array, address(array, index))
 
 
 def put(fn: Function, array: Array, index: Index, value: Any) -> None:
     index = _index_for(fn, array, index)
+    if array.read_only:
+        raise Unsupported("writing to what may be a read-only snapshot of a field; take a .copy() of it")
     if isinstance(array, View):
         if array.put is None:
             raise Unsupported("writing to this sequence")
@@ -89,20 +98,10 @@ def put(fn: Function, array: Array, index: Index, value: Any) -> None:
         if not (variables and all(fn.probes.holds(f"{variable}.flags.writeable") for variable in variables)):
             raise Unsupported(f"writing to {array.label}, which is a list, read-only or of an unusual dtype")
         fn.probes.written |= dict.fromkeys(variables)
-    value = number(fn, value)
-    if array.role == "list" and value.kind is not array.cells.number.kind and value.kind is not bool:
-        if array.cells.number.kind is not float:
-            raise (
-                NeedsFloats(array.identity)
-                if array.identity and value.kind is float
-                else Unsupported("a list that changes kind")
-            )
-        value = scalars.promoted(fn, value, float)
-    memory.store(fn, array.cells, address(array, index), value, array.label, array.owner)
-
-
-class NeedsFloats(Exception):
-    """A list of integers, made by this AST node, is given a float later. Planning starts again."""
+    if elements.holds_numbers(array):
+        elements.store(fn, array, address(array, index), number(fn, value))
+    else:
+        memory.store(fn, array.cells, address(array, index), number(fn, value), array.label, array.owner)
 
 
 def number(fn: Function, value: Any) -> Num:
@@ -140,17 +139,58 @@ def scattered(*arrays: Array) -> frozenset[Any]:
     return frozenset((home, None) for array in arrays for home, _ in reads_of(array))
 
 
+def traits(array: Array) -> dict[str, Any]:
+    """The flags that a view of `array` inherits."""
+    return {name: getattr(array, name) for name in ARRAY_FLAGS}
+
+
+def numpy_flag(*operands: Any) -> Flag:
+    """Whether what is computed from `operands` reads as NumPy's numbers. One vector makes them Python's."""
+    return scalars.all_flags(
+        *(part.numpy for part in operands if isinstance(part, Array) and part.role != "list")
+    )
+
+
 def computed(fn: Function, array: Array, role: str = "array") -> View:
     """A copy of `array`, which is made only if it is kept."""
-    element = sample(array) if role == "array" else getattr(array, "sample", None) or sample(array)
+    if role == "list":
+        return View(
+            array.shape,
+            sample(array),
+            functools.partial(get, fn, array),
+            None,
+            reads_of(array),
+            is_flat(array),
+            role,
+            nesting=array.nesting,
+            **traits(array),
+        )
+
+    def alike(value: Num) -> Num:
+        return value.bare().but(single=value.single, enum=None)
+
+    like, numpy = alike(sample(array)), numpy_flag(array)
     return View(
-        array.shape, element, functools.partial(get, fn, array), None, reads_of(array), is_flat(array), role
+        array.shape,
+        like,
+        lambda at: alike(get(fn, array, at)),
+        None,
+        reads_of(array),
+        is_flat(array),
+        numpy=numpy,
     )
+
+
+def snapshot(fn: Function, array: Array) -> View:
+    """What a vector or field gives where NumPy would give a view."""
+    return dataclasses.replace(computed(fn, array), read_only=True, renews=True)
 
 
 def is_pending(value: Any) -> bool:
     """Whether `value` is an array that has yet to be computed."""
-    return isinstance(value, View) and value.put is None and value.role != "live" and value.sample is not None
+    if not isinstance(value, View) or value.put or value.row:
+        return False
+    return value.role != "live" and value.sample is not None
 
 
 def pending_in(value: Any) -> list[View]:
@@ -166,7 +206,12 @@ def settled(fn: Function, value: Any, hint: str = "values") -> Any:
         return dataclasses.replace(value, members=settled(fn, value.members, hint))
     if isinstance(value, Bound):
         return Bound(value.function, settled(fn, value.receiver, hint))
-    return materialized(fn, value, hint) if is_pending(value) else value
+    if not is_pending(value):
+        return value
+    copy = materialized(fn, value, hint)
+    if value.shared:
+        fn.claim_unchanged(frozenset(home for home, _ in value.reads) | copy.cells.homes, value.shared)
+    return dataclasses.replace(copy, read_only=value.read_only, renews=value.renews)
 
 
 def allocate(fn: Function, shape: tuple[Num, ...], element: Number, hint: str, role: str = "array") -> Stored:
@@ -179,13 +224,27 @@ def allocate(fn: Function, shape: tuple[Num, ...], element: Number, hint: str, r
     )
 
 
+def list_room(fn: Function, shape: tuple[Num, ...], like: Num, node: Any, hint: str) -> Stored:
+    """Temporary memory for the list that `node` makes, of numbers like `like`."""
+    kind = flow.joined([like, const(fn.probes.mixed_lists.get(node, bool)())], "").kind
+    room = dataclasses.replace(allocate(fn, shape, Number(WIDE[kind]), hint, "list"), identity=node)
+    if node in fn.probes.mixed_lists or elements.needs_tags(like):
+        return dataclasses.replace(room, tags=allocate(fn, room.shape, elements.TAG, "tags").cells)
+    return dataclasses.replace(room, numpy=like.numpy)
+
+
 def materialized(fn: Function, array: Array, hint: str = "values", element: Number | None = None) -> Stored:
     """A copy of `array` in temporary memory."""
-    listed = array.role == "list"
-    kind = float if listed and array.label in fn.probes.floats else sample(array).kind
-    result = allocate(fn, array.shape, element or Number(WIDE[kind]), hint, "list" if listed else "array")
+    like = sample(array)
+    if elements.holds_numbers(array):
+        result = list_room(fn, array.shape, like, array.label, hint)
+    else:
+        element = element or Number(np.dtype(np.float32) if like.single else WIDE[like.kind])
+        role = "list" if array.role == "list" else "array"
+        result = dataclasses.replace(allocate(fn, array.shape, element, hint, role), numpy=array.numpy)
+    result = dataclasses.replace(result, nesting=array.nesting)
     _fill_new(fn, result, array)
-    return dataclasses.replace(result, identity=array.label, nesting=array.nesting) if listed else result
+    return result
 
 
 def each_index(
@@ -213,22 +272,27 @@ def _fill(fn: Function, target: Array, source: Any) -> None:
 
 
 def _fill_new(fn: Function, target: Stored, source: Array) -> None:
-    fn.being_filled.append(target.cells)
+    outer, fn.being_filled = fn.being_filled, [target.cells, *filter(None, [target.tags]), *fn.being_filled]
     try:
         _fill(fn, target, source)
     finally:
-        fn.being_filled.pop()
+        fn.being_filled = outer
 
 
 def assign(fn: Function, target: Array, value: Any) -> None:
     """`target[...] = value`."""
+    if isinstance(value, Either):
+        either.split(fn, functools.partial(assign, fn, target), value)
+        return
     value = as_array(fn, value)
     if isinstance(value, Array):
-        if value is target or value == target:
+        if (value is target or value == target) and not target.read_only:
             return
+        if getattr(value, "sample", ONE) is None:
+            raise Unsupported("assigning several records or units at once; assign them in a loop")
         if len(value.shape) > len(target.shape):
             raise Unsupported(f"assigning an array with more axes than {target.label}")
-        strict = target.role == "live" and fn.sweep is not None
+        strict = target.role == "live" and not target.numpy
         value = broadcasting.stretched(fn, value, target.shape, target.label, strict)
         written = dict(reads_of(target))
         overlaps = any(
@@ -237,7 +301,7 @@ def assign(fn: Function, target: Array, value: Any) -> None:
         element = target.cells.number if isinstance(target, Stored) else None
         # A program's assignment to a field changes nothing if a value does not fit, as it does in Python.
         atomic = fn.sweep is None and target.role == "live" and (element is None or element.dtype != float)
-        if (overlaps or atomic) and getattr(value, "sample", ONE) is not None:
+        if overlaps or atomic:
             copy = allocate(fn, value.shape, element or Number(WIDE[sample(value).kind]), "values")
             _fill_new(fn, dataclasses.replace(copy, label=target.label), value)
             value = copy
@@ -252,6 +316,22 @@ def as_array(fn: Function, value: Any) -> Any:
     return listed(fn, value) if isinstance(value, tuple) else value
 
 
+def common(items: Any) -> Num:
+    """A number that is like any of `items`."""
+    try:
+        return merge(list(items), lambda parts: flow.joined(parts, "sample")).but(code="sample", known=None)
+    except Mismatch:
+        raise Unsupported("a list of unlike things") from None
+
+
+def held_as(fn: Function, value: Num, like: Num) -> Num:
+    """`value` in the kind of `like`, with flags that say what it was."""
+    if value.kind is like.kind:
+        return value
+    flags = {name: value.flag(name, like.kind) for name in NUMBER_FLAGS}
+    return scalars.promoted(fn, value, like.kind).but(whole_size=value.most_whole, **flags)
+
+
 def listed(fn: Function, items: tuple[Any, ...], label: Any = "list") -> View:
     """The list of `items`, which are numbers or rows of one length."""
     rows = [as_array(fn, item) for item in items]
@@ -261,16 +341,16 @@ def listed(fn: Function, items: tuple[Any, ...], label: Any = "list") -> View:
     else:
         shape, reads = (), frozenset()
         samples = rows = [fn.let("item", number(fn, row)) for row in rows]
-    like = flow.joined(samples or [const(0.0)], "sample")
+    like = common(samples or [const(0.0)])
 
     def element(index: Index) -> Any:
         def item(row: Any) -> Any:
-            return scalars.promoted(fn, get(fn, row, index[1:]) if shape else row, like.kind)
+            return held_as(fn, get(fn, row, index[1:]) if shape else row, like)
 
         return (
             item(rows[index[0].known])
             if index[0].known is not None
-            else picked(fn, [item(row) for row in rows] or [like.but(code=repr(like.kind()))], index[0])
+            else picked(fn, [item(row) for row in rows] or [const(like.kind())], index[0])
         )
 
     return View((const(len(rows)), *shape), like, element, reads=reads, role="list", label=label)
@@ -309,7 +389,15 @@ def flattened(fn: Function, array: Array) -> Array:
     write = None if is_pending(array) else functools.partial(put, fn, array)
     reads = reads_of(array) if is_flat(array) else scattered(array)
     return View(
-        shape, sample(array), functools.partial(get, fn, array), write, reads, True, array.role, array.label
+        shape,
+        sample(array),
+        functools.partial(get, fn, array),
+        write,
+        reads,
+        True,
+        array.role,
+        array.label,
+        **traits(array),
     )
 
 
@@ -324,4 +412,4 @@ def fresh(
             element(tuple(Num(f"at{i}", int, 0, size.hi, below=size.code) for i, size in enumerate(shape))),
         ),
     )
-    return materialized(fn, View(shape, like, element), hint)
+    return materialized(fn, View(shape, like.bare(), element), hint)

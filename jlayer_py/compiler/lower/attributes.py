@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import inspect
+from dataclasses import dataclass
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
@@ -10,8 +11,18 @@ from jlayer_py.compiler.emit import flow
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.probes import ABSENT
 from jlayer_py.compiler.emit.scalars import as_int
-from jlayer_py.compiler.emit.values import Const, Maybe, Num, Unsupported
-from jlayer_py.compiler.lower import arrays, calls, draws, layers, library, outside, tables, units
+from jlayer_py.compiler.emit.values import Const, Either, Num, Unsupported, parts_of
+from jlayer_py.compiler.lower import (
+    arrays,
+    calls,
+    either,
+    layers,
+    library,
+    numpy_calls,
+    outside,
+    tables,
+    units,
+)
 from jlayer_py.compiler.lower.objects import (
     Array,
     Bound,
@@ -26,6 +37,8 @@ from jlayer_py.compiler.lower.objects import (
     Unit,
 )
 from jlayer_py.storage.units import undeclared
+from jlayer_py.unit.annotations import is_generated
+from jlayer_py.unit.numbers import Record
 
 
 def class_of(fn: Function, value: Any) -> type:
@@ -45,13 +58,17 @@ def class_of(fn: Function, value: Any) -> type:
 
 def read(fn: Function, value: Any, name: str) -> Any:
     value = flow.solid(fn, value)
+    if isinstance(value, Either):
+        value = (
+            value if value.number.numpy and name not in numpy_calls.PROPERTIES else either.as_array(fn, value)
+        )
     match value:
         case Unit() if name in value.store.spec.fields:
             return units.read_field(fn, value, value.store.spec.fields[name])
         case RecordAt() if name in dict(value.field.element.members):
             return units.read_column(fn, value.unit, f"{value.field.name}.{name}")
         case RecordValue() if name in dict(value.record.members):
-            return value.members[list(dict(value.record.members)).index(name)]
+            return layers.member(fn, value.members[list(dict(value.record.members)).index(name)], name)
         case Num() if name == "value" and value.enum:
             return as_int(value)
         case Unit() | RecordAt() | RecordValue():
@@ -62,6 +79,7 @@ def read(fn: Function, value: Any, name: str) -> Any:
         ):
             return _of_class(fn, value, value.enum, name)
         case Super(receiver, after):
+            require_unchanged(fn, receiver, 0)
             order = class_of(fn, receiver).__mro__
             base = next((cls for cls in order[order.index(after) + 1 :] if name in vars(cls)), object)
             return _of_class(fn, receiver, base, name)
@@ -69,6 +87,8 @@ def read(fn: Function, value: Any, name: str) -> Any:
             return Bound(Builtin(tables.get, name), value)
         case Outside() if name == "get" and class_of(fn, value) is dict:
             return Bound(Builtin(tables.get, name), value)
+        case Outside() if (found := outside.of_table(fn, value, name)) is not None:
+            return found
         case Outside():
             return _of_object(fn, value, name)
         case Const(holder) if isinstance(holder, type | ModuleType):
@@ -76,8 +96,8 @@ def read(fn: Function, value: Any, name: str) -> Any:
         case LayerRef():
             return layers.attribute(fn, value, name)
         case Rng():
-            return Bound(draws.method(name), value)
-    if isinstance(value, Array | Num | tuple):
+            return Bound(library.method(fn, "rng", name), value)
+    if isinstance(value, Array | Num | Either | tuple):
         return library.attribute(fn, value, name)
     raise Unsupported(f".{name} of this kind of value")
 
@@ -108,7 +128,11 @@ def _of_object(fn: Function, value: Outside, name: str) -> Any:
     static = inspect.getattr_static(cls, name, ABSENT)
     if isinstance(static, property) and not hasattr(fn.probes.value(value.variable), "_jl_store"):
         return _of_class(fn, value, cls, name)
-    if cls in (dict, list, set) or (static is ABSENT and hasattr(cls, "__getattr__")):
+    if (
+        cls in (dict, list, set)
+        or inspect.isfunction(cls.__getattribute__)
+        or (static is ABSENT and hasattr(cls, "__getattr__"))
+    ):
         raise Unsupported(f"{cls.__name__}.{name}")
     if (
         isinstance(static, MemberDescriptorType)
@@ -140,7 +164,7 @@ def write(fn: Function, target: Any, name: str, value: Any) -> None:
         case Unit() | RecordAt():
             _set_property(fn, target, name, value)
         case RecordValue() if getattr(member := read(fn, target, name), "role", None) == "live":
-            arrays.assign(fn, member, value)
+            layers.assign_field(fn, member, value)
         case RecordValue() if target.identity and name in dict(target.record.members):
             _change_local_record(fn, target, name, value)
         case LayerRef():
@@ -153,6 +177,11 @@ def _change_local_record(fn: Function, record: RecordValue, name: str, value: An
     """Give a new record's member a value, by binding each variable that holds it to a changed copy."""
     if fn.in_program and any(record.identity == other.identity for other in _records_in(fn.sweep.arguments)):
         raise Unsupported("a method changes a record that its program made")
+    if inspect.isfunction(record.record.cls.__setattr__) and not is_generated(
+        record.record.cls, "__setattr__"
+    ):
+        raise Unsupported(f"{record.record.name} has a __setattr__ of its own")
+    fn.note(_Changed(record.record, record.identity))
     for held in fn.env.values():
         for other in _records_in(held):
             if other.record == record.record and other.identity in (None, record.identity) and held != record:
@@ -166,14 +195,24 @@ def _change_local_record(fn: Function, record: RecordValue, name: str, value: An
     fn.env = {key: changed if held == record else held for key, held in fn.env.items()}
 
 
+@dataclass(frozen=True)
+class _Changed:
+    """The event of changing a record that the code has made."""
+
+    record: Record
+    identity: Any
+
+
+def require_unchanged(fn: Function, value: Any, mark: int) -> None:
+    """Refuse a value that no variable holds, if a record in it may have been changed since event `mark`."""
+    for event in fn.events[mark:]:
+        for held in _records_in(value) if isinstance(event, _Changed) else ():
+            if held.record == event.record and held.identity in (None, event.identity):
+                raise Unsupported("a later operand changes a record; work it out first, in a variable")
+
+
 def _records_in(value: Any) -> list[RecordValue]:
-    if isinstance(value, tuple | Maybe | Bound):
-        return [
-            found
-            for part in (value if isinstance(value, tuple) else vars(value).values())
-            for found in _records_in(part)
-        ]
-    return [value] if isinstance(value, RecordValue) else []
+    return [part for part in parts_of(value) if isinstance(part, RecordValue)]
 
 
 def _set_property(fn: Function, target: Any, name: str, value: Any) -> None:

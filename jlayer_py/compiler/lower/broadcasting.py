@@ -46,7 +46,7 @@ def stretched(fn: Function, array: Array, shape: tuple[Num, ...], label: str, st
     def element(index: tuple[Num, ...]) -> Any:
         return arrays.get(fn, array, tuple(ZERO if one else at for at, one in zip(index[extra:], spread)))
 
-    return View(shape, arrays.sample(array), element, reads=arrays.scattered(array))
+    return View(shape, arrays.sample(array), element, reads=arrays.scattered(array), numpy=array.numpy)
 
 
 def _may_be_one(fn: Function, size: Num) -> bool:
@@ -90,12 +90,15 @@ def elementwise(fn: Function, operation: Callable[..., Num], *operands: Any) -> 
     operands = tuple(arrays.as_array(fn, operand) for operand in operands)
     inputs = [operand for operand in operands if isinstance(operand, Array)]
     if not inputs:
-        return operation(*(arrays.number(fn, operand).but(numpy=True) for operand in operands)).but(
-            numpy=True
-        )
+        numbers = [arrays.number(fn, operand) for operand in operands]
+        scalars.require_double(*numbers)
+        return operation(*(number.but(numpy=True) for number in numbers)).but(numpy=True, enum=None)
     shape = common_shape(fn, inputs)
     label = next((array.label for array in inputs if array.role == "live"), "an elementwise operation")
-    strict = fn.sweep is not None and sum(array.role == "live" for array in inputs) > 1
+    strict = sum(array.role == "live" and not array.numpy for array in inputs) > 1
+    numpy = arrays.numpy_flag(*operands)
+    if numpy:
+        scalars.require_double(*(_strength(part) for part in operands if isinstance(part, Array | Num)))
     parts = [
         stretched(fn, part, shape, label, strict and part.role == "live")
         if isinstance(part, Array)
@@ -105,8 +108,8 @@ def elementwise(fn: Function, operation: Callable[..., Num], *operands: Any) -> 
     inputs = [part for part in parts if isinstance(part, Array)]
 
     def apply(read: Callable[[Any], Num]) -> Num:
-        values = (read(part) if isinstance(part, Array) else part for part in parts)
-        return operation(*(value.but(numpy=True) for value in values)).but(numpy=False)
+        values = (read(part).bare() if isinstance(part, Array) else part for part in parts)
+        return operation(*(value.but(numpy=True, single=False) for value in values)).bare().but(enum=None)
 
     names = iter(range(len(parts)))
     try:
@@ -122,4 +125,10 @@ def elementwise(fn: Function, operation: Callable[..., Num], *operands: Any) -> 
         lambda index: scalars.promoted(fn, apply(lambda part: arrays.get(fn, part, index)), like.kind),
         reads=reads,
         flat=all(map(arrays.is_flat, inputs)),
+        numpy=numpy,
     )
+
+
+def _strength(operand: Any) -> Num:
+    """A number that counts in NumPy's choice of precision as `operand` does."""
+    return arrays.sample(operand).but(numpy=True) if isinstance(operand, Array) else operand

@@ -2,13 +2,14 @@
 
 import dataclasses
 import functools
+import inspect
 import math
 from typing import Any
 
 from jlayer_py.compiler.emit import flow, maths, memory, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_float, as_int
-from jlayer_py.compiler.emit.values import NONE, ZERO, Const, Maybe, Num, Unsupported, const
+from jlayer_py.compiler.emit.values import NONE, ZERO, Const, Maybe, Num, Unsupported, as_test, const
 from jlayer_py.compiler.lower import (
     arrays,
     attributes,
@@ -22,18 +23,20 @@ from jlayer_py.compiler.lower import (
     prelude,
     recipes,
 )
-from jlayer_py.compiler.lower.objects import Array, LayerRef, RecordValue, Series, Super
+from jlayer_py.compiler.lower.objects import Array, LayerRef, RecordValue, Series, Super, View
+from jlayer_py.unit.annotations import is_generated
 from jlayer_py.unit.numbers import WIDE, Number, Record
 
 _EXACT_POWERS_OF_TEN = 22
 
 
 def _python(fn: Function, value: Any) -> Num:
-    return arrays.number(fn, value).but(numpy=False)
+    return arrays.number(fn, value).but(numpy=False, single=False)
 
 
 def _len(fn: Function, value: Any, /) -> Num:
     value = flow.solid(fn, value)
+    value = outside.table_values(fn, value) if outside.is_pandas(fn, value) else value
     if isinstance(value, Array):
         return value.shape[0]
     if not isinstance(value, tuple | LayerRef) and not (isinstance(value, Series) and value.reusable):
@@ -60,11 +63,17 @@ def _round(fn: Function, number: Any, ndigits: Any = NONE) -> Num:
     places = fn.probes.equal(digits.origin) if digits.origin else digits.known
     if places is None or not 0 <= places <= _EXACT_POWERS_OF_TEN:
         raise Unsupported(f"round() to other than a fixed 0 to {_EXACT_POWERS_OF_TEN} digits")
+    if number.single or (number.numpy and number.flag("boolean")):
+        raise Unsupported("round() of a NumPy bool or single-precision number")
     if number.kind is not float:
         return as_int(number)
-    if number.numpy:
-        return calls.in_prelude(fn, recipes.rounded, number, const(places))
-    return calls.in_prelude(fn, recipes.to_decimals, number, const(float(10**places)))
+    value = number.bare()
+    return flow.branch(
+        fn,
+        as_test(number.numpy),
+        lambda: calls.in_prelude(fn, recipes.rounded, value, const(places)),
+        lambda: calls.in_prelude(fn, recipes.to_decimals, value, const(float(10**places))),
+    ).but(**number.flags | {"boolean": False})
 
 
 def _extreme(op: str, fn: Function, *args: Any, key: Any = NONE, default: Any = None) -> Any:
@@ -75,10 +84,27 @@ def _extreme(op: str, fn: Function, *args: Any, key: Any = NONE, default: Any = 
     present = best.present if isinstance(best, Maybe) else const(best != NONE)
     best = best.value if isinstance(best, Maybe) else best
     if default is not None:
-        return flow.choose(fn, present, best, default)
+        return flow.choose(fn, present, best, arrays.settled(fn, default))
     empty = ValueError(f"{'max' if op == '>' else 'min'}() arg is an empty sequence")
     fn.check(scalars.negation(present), empty, harmless=False)
     return best
+
+
+def _list_made_here(fn: Function) -> str:
+    return f"the list of {fn.line}"
+
+
+def to_list(fn: Function, vector: Array, /) -> Any:
+    copy = arrays.computed(fn, vector)
+    like = arrays.sample(copy).bare()
+    return View(
+        copy.shape,
+        like,
+        lambda at: copy.get(at).bare(),
+        reads=copy.reads,
+        role="list",
+        label=_list_made_here(fn),
+    )
 
 
 def _divmod(fn: Function, a: Any, b: Any, /) -> tuple[Num, Num]:
@@ -136,7 +162,7 @@ def _isclose(fn: Function, a: Any, b: Any, *, rel_tol: Any = const(1e-9), abs_to
 
 
 def _of_integers(function: Any, fn: Function, /, *args: Any) -> Any:
-    return calls.in_prelude(fn, function, *(iteration.integer(fn, arg).but(numpy=False) for arg in args))
+    return calls.in_prelude(fn, function, *(iteration.integer(fn, arg) for arg in args))
 
 
 def new_record(record: Record, fn: Function, *args: Any, **keywords: Any) -> RecordValue:
@@ -149,6 +175,10 @@ def new_record(record: Record, fn: Function, *args: Any, **keywords: Any) -> Rec
     values |= dict(zip((member.name for member in members), args)) | keywords
     if (
         hasattr(record.cls, "__post_init__")
+        or not is_generated(record.cls, "__init__")
+        or any(not member.init or (member.kw_only and args) for member in members)
+        or inspect.isfunction(record.cls.__setattr__) != is_generated(record.cls, "__setattr__")
+        or keywords.keys() & {member.name for member in members[: len(args)]}
         or len(args) > len(members)
         or values.keys() != dict(record.members).keys()
     ):
@@ -171,14 +201,14 @@ def table() -> dict[Any, Any]:
         abs: _abs,
         int: lambda fn, value=ZERO, /: maths.to_int(fn, "trunc", _python(fn, value)),
         float: _float,
-        bool: lambda fn, value=ZERO, /: operators.truth(fn, value).but(numpy=False),
+        bool: lambda fn, value=ZERO, /: operators.truth(fn, value).bare(),
         round: _round,
         min: functools.partial(_extreme, "<"),
         max: functools.partial(_extreme, ">"),
         pow: lambda fn, a, b, /: operators.binary(fn, "**", a, b),
         divmod: _divmod,
         tuple: lambda fn, items=(), /: iteration.unpacked(fn, items),
-        list: lambda fn, items, /: lists.collected(fn, items),
+        list: lambda fn, items, /: lists.collected(fn, items, _list_made_here(fn)),
         getattr: lambda fn, value, name, /: attributes.read(fn, value, _name(name)),
         setattr: _setattr,
         isinstance: _isinstance,

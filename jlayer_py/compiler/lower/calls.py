@@ -8,9 +8,10 @@ from jlayer_py.compiler.emit import flow
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.values import Const, Unsupported
 from jlayer_py.compiler.liveness import liveness, local_names
-from jlayer_py.compiler.lower import attributes, expressions, library, names, outside, statements
+from jlayer_py.compiler.lower import attributes, either, expressions, library, names, outside, statements
 from jlayer_py.compiler.lower.objects import Bound, Builtin, Closure, Comprehension, Helper, Outside, Scope
 from jlayer_py.compiler.source import function_node
+from jlayer_py.unit.annotations import signature_of
 
 _DEEPEST = 24
 
@@ -26,6 +27,8 @@ def call(fn: Function, callee: Any, /, *args: Any, **keywords: Any) -> Any:
             return call(fn, library.lookup(value), *args, **keywords)
         case Outside(variable) if inspect.isfunction(type(fn.probes.value(variable)).__call__):
             return call(fn, attributes.read(fn, callee, "__call__"), *args, **keywords)
+        case Builtin() if either.among(args):
+            return either.split(fn, lambda *given: call(fn, callee, *given, **keywords), *args)
         case Builtin(lower, name):
             try:
                 library.signature(lower).bind(fn, *args, **keywords)
@@ -67,7 +70,7 @@ def _inline(fn: Function, callee: Helper | Closure, args: tuple[Any, ...], keywo
         )
     finally:
         fn.scope, fn.line = scope.caller, line
-    if isinstance(result, Comprehension):
+    if isinstance(result, Comprehension) or getattr(result, "lazy", False):
         raise Unsupported("a function returns a generator")
     return result
 
@@ -143,7 +146,7 @@ def call_with_parameters(fn: Function, function: Any, values: list[Any]) -> Any:
     """Call the user's `function` with one value for each of its parameters."""
     args: list[Any] = []
     keywords = {}
-    for parameter, value in zip(inspect.signature(function).parameters.values(), values):
+    for parameter, value in zip(signature_of(function).parameters.values(), values):
         if parameter.kind is parameter.KEYWORD_ONLY:
             keywords[parameter.name] = value
         elif parameter.kind is parameter.VAR_POSITIONAL and isinstance(value, tuple):

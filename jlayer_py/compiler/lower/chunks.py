@@ -15,6 +15,7 @@ from jlayer_py.compiler.emit.scalars import greatest, plain
 from jlayer_py.compiler.emit.values import MAX_LENGTH, ZERO, Cells, Num, const
 from jlayer_py.compiler.kernel import Kernel
 from jlayer_py.compiler.lower import stores
+from jlayer_py.compiler.lower.objects import SELF
 from jlayer_py.compiler.threads import WORTH_COMPILING
 from jlayer_py.compiler.vocabulary import START
 
@@ -146,10 +147,12 @@ def _hand_to_leader(fn: Function, kernel: Kernel, snapshots: list[Snapshot], chu
 
 def _reach(fn: Function, snapshots: list[Snapshot]) -> Num:
     """How far from a unit its snapshots are read, but for a grid's wrapping, if windows are to be used."""
-    sweep = fn.sweep
+    sweep, live = fn.sweep, {home for snapshot in snapshots for home in snapshot.live.homes}
     if (
         not (snapshots and sweep.stencils)
         or any(snapshot.read_anywhere for snapshot in snapshots)
+        # A window is copied late, when only its own units may have changed it.
+        or any(access.write and access.owner != SELF and access.home in live for access in fn.accesses)
         or (sweep.result and sweep.result.one_by_one)
     ):
         return ZERO

@@ -1,20 +1,21 @@
 """Draws from a NumPy `Generator`. Kernels call NumPy's own C distributions, so the stream is NumPy's."""
 
 import ctypes
+import dataclasses
 import functools
 import itertools
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from jlayer_py.compiler.emit import maths, scalars
-from jlayer_py.compiler.emit.code import Statement, Suite, names_in
+from jlayer_py.compiler.emit.code import Block, Statement, Suite, names_in
 from jlayer_py.compiler.emit.function import Abandon, Access, Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_float, compare, negation
 from jlayer_py.compiler.emit.segments import BLOCK
-from jlayer_py.compiler.emit.values import FALSE, MAX, NONE, ZERO, Home, Num, Unsupported, const, unknown
+from jlayer_py.compiler.emit.values import FALSE, MIN, NONE, ZERO, Home, Num, Unsupported, const, unknown
+from jlayer_py.compiler.functions import DISTRIBUTIONS, Bounded
 from jlayer_py.compiler.lower import (
     arrays,
     broadcasting,
@@ -25,7 +26,7 @@ from jlayer_py.compiler.lower import (
     prelude,
     recipes,
 )
-from jlayer_py.compiler.lower.objects import Array, Builtin, Rng
+from jlayer_py.compiler.lower.objects import Array, Rng, View
 from jlayer_py.compiler.lower.stores import UNIT_BODY, UNIT_HEAD, segment
 from jlayer_py.compiler.vocabulary import FRAME_GROUP
 from jlayer_py.unit.numbers import WIDE
@@ -42,36 +43,6 @@ class Steady:
     rng: Rng
 
 
-@dataclass(frozen=True)
-class Parameter:
-    """A distribution's parameter, which must be above `low` (or equal, if `closed`) and at most `high`."""
-
-    name: str
-    default: float | None = None
-    low: float | None = None
-    closed: bool = True
-    high: float | None = None
-
-
-_LOC, _SCALE = Parameter("loc", 0.0), Parameter("scale", 1.0, 0.0)
-_A, _DF = Parameter("a", low=0.0, closed=False), Parameter("df", low=0.0, closed=False)
-_DISTRIBUTIONS: dict[str, tuple[Parameter, ...]] = {
-    **dict.fromkeys(("random", "standard_normal", "standard_exponential", "standard_cauchy"), ()),
-    **dict.fromkeys(("normal", "laplace", "logistic", "gumbel"), (_LOC, _SCALE)),
-    **dict.fromkeys(("exponential", "rayleigh"), (_SCALE,)),
-    **dict.fromkeys(("chisquare", "standard_t"), (_DF,)),
-    **dict.fromkeys(("pareto", "power"), (_A,)),
-    "weibull": (Parameter("a", low=0.0),),
-    "lognormal": (Parameter("mean", 0.0), Parameter("sigma", 1.0, 0.0)),
-    "gamma": (Parameter("shape", low=0.0), _SCALE),
-    "standard_gamma": (Parameter("shape", low=0.0),),
-    "beta": (_A, Parameter("b", low=0.0, closed=False)),
-    "vonmises": (Parameter("mu"), Parameter("kappa", low=0.0)),
-    "uniform": (Parameter("low", 0.0), Parameter("high", 1.0)),
-    "poisson": (Parameter("lam", 1.0, 0.0, high=MAX - 10 * math.sqrt(MAX)),),
-    "geometric": (Parameter("p", low=0.0, closed=False, high=1.0),),
-    "binomial": (Parameter("n", low=0.0), Parameter("p", low=0.0, high=1.0)),
-}
 #: NumPy makes these by scaling and shifting another draw.
 _SCALED = {"uniform": "random", "normal": "standard_normal", "exponential": "standard_exponential"}
 _COUNTS = ("poisson", "geometric", "binomial")
@@ -101,7 +72,10 @@ def _draw(fn: Function, name: str, kind: type, rng: Rng, *args: Any) -> Num:
         # That only calls `next_double(state)`: the fourth and first members of NumPy's `bitgen_t`.
         function, first = (f'cells({rng.state}, "int64", {FRAME_GROUP})[{slot}]' for slot in (3, 0))
     code = f"call_{kind.__name__}({function}, ({', '.join(map(str, (first, *args)))},))"
-    if fn.sweep and fn.sweep.draws_ahead and len(fn.levels) > UNIT_BODY:
+    ahead = fn.sweep and fn.sweep.draws_ahead and len(fn.levels) > UNIT_BODY
+    if ahead and (not fn.sweep.can_fail or (fn.quick and fn.quick.defers)):
+        if fn.sweep.can_fail:
+            _allow_rewinding(fn, rng)
         alike = all(
             (draw.distribution, draw.rng) == ("standard_uniform", rng) for draw in fn.sweep.draws_ahead
         )
@@ -115,11 +89,28 @@ def _draw(fn: Function, name: str, kind: type, rng: Rng, *args: Any) -> Num:
         and fn.depth[rng.state.code] == 0
         and not any(names_in(str(arg)) - {"sub_wrapping"} for arg in args)
     )
-    fn.note("call")
+    fn.note(None if ahead else "call")
     fn.note(Steady(_next_turn(fn), name, rng) if steady else "draw")
     result = fn.name("draw")
     fn.emit(f"{result} = {code}")
     return unknown(result, kind)
+
+
+def _allow_rewinding(fn: Function, rng: Rng) -> None:
+    """If the quick loop is undone, so are its draws. Only PCG64's state can be put back."""
+    if rng in fn.quick.rewinds:
+        return
+    header = f'cells(cells({rng.state}, "int64", {FRAME_GROUP})[0], "int64", 0)'
+    counter = f'cells({header}[0], "int64", 0)'
+    words = [(fn.name("old_state"), word) for word in (f"{counter}[0]", f"{counter}[1]", f"{header}[1]")]
+    is_other = f'cells({rng.state}, "int64", {FRAME_GROUP})[3] != {fn.input("pcg", str(_pcg_function()))}'
+    keep = [Statement(f"{name} = {word}", None, name) for name, word in words]
+    fn.quick.rewinds[rng] = is_other, keep, [Statement(f"{word} = {name}") for name, word in words]
+
+
+def _ahead(fn: Function) -> Block:
+    """Where a segment's draws are made. If a unit can fail, the exact loop makes its own, one by one."""
+    return fn.quick.draws if fn.sweep.can_fail else segment(fn).ahead
 
 
 def _next_turn(fn: Function) -> int:
@@ -132,7 +123,7 @@ def _next_turn(fn: Function) -> int:
 
 def _uniform_ahead(fn: Function, code: str, function: str, state: str) -> Num:
     """A unit's draw, where all are uniform and from one generator, so that a segment's lie in one array."""
-    loop, each, turn = segment(fn), len(fn.sweep.draws_ahead), _next_turn(fn)
+    loop, each, turn, ahead = segment(fn), len(fn.sweep.draws_ahead), _next_turn(fn), _ahead(fn)
 
     def make() -> str:
         loop.cut(fn, f"{loop.first} + {max(BLOCK // each, 1)}")
@@ -145,7 +136,7 @@ def _uniform_ahead(fn: Function, code: str, function: str, state: str) -> Num:
         rest = Suite(
             f"for {index} in range({done}, {count})", None, [Statement(f"{cells}[{index}] = {code}")]
         )
-        fn.record(loop.ahead, [bulk, rest])
+        fn.record(ahead, [bulk, rest])
         return cells
 
     slot = f"[({loop.index} - {loop.first}) * {each} + {turn}]"
@@ -153,13 +144,13 @@ def _uniform_ahead(fn: Function, code: str, function: str, state: str) -> Num:
 
 
 def _drawn_ahead(fn: Function, code: str, kind: type) -> Num:
-    loop = segment(fn)
+    loop, ahead = segment(fn), _ahead(fn)
     slot = f"[{loop.index} - {loop.first}]"
 
     def start_loop() -> Suite:
         loop.cut(fn, f"{loop.first} + {BLOCK}")
-        fn.record(loop.ahead, Suite(loop.over_segment))
-        return loop.ahead[-1]
+        fn.record(ahead, Suite(loop.over_segment))
+        return ahead[-1]
 
     def make() -> str:
         cells = fn.private_stack("draws", BLOCK, WIDE[kind].name)
@@ -178,27 +169,50 @@ def _sized(fn: Function, size: Any, draw: Any) -> Any:
     )
 
 
+def _check(fn: Function, name: str, parameter: Bounded, value: Num) -> None:
+    if parameter.low is None:
+        return
+    bad = compare(fn, "<" if parameter.closed else "<=", value, const(parameter.low))
+    if parameter.high is not None:
+        bad = scalars.either(bad, negation(compare(fn, "<=", value, const(parameter.high))))
+    elif value.lo <= 0:  # NumPy counts -0.0 as negative
+        minus_zero = unknown(f"(to_bits({value}) == {MIN})", bool)
+        bad = scalars.either(bad, minus_zero if value.known is None else const(repr(value.known) == "-0.0"))
+    fn.check(bad, lambda got: ValueError(f"rng.{name}(): {parameter.name} cannot be {got}"), value)
+
+
+def _for_each_draw(fn: Function, name: str, parameter: Bounded, values: Array, shape: Any) -> Array:
+    if len(values.shape) > len(shape):
+        raise Unsupported(f"rng.{name}() with more axes in {parameter.name} than in size")
+    arrays.each_index(
+        fn, values.shape, True, lambda at: _check(fn, name, parameter, as_float(arrays.get(fn, values, at)))
+    )
+    return broadcasting.stretched(fn, values, shape, f"rng.{name}()")
+
+
 def _distribution(name: str, fn: Function, rng: Rng, *args: Any, **keywords: Any) -> Any:
-    parameters = _DISTRIBUTIONS[name]
+    parameters = DISTRIBUTIONS[name]
     order = [*(parameter.name for parameter in parameters), "size"]
     given = {p.name: const(p.default) for p in parameters if p.default is not None} | {"size": NONE}
     given |= dict(zip(order, args)) | keywords
     if len(args) > len(order) or given.keys() != set(order):
         raise Unsupported(f"rng.{name}() with these arguments")
-    if any(isinstance(given[p.name], Array) for p in parameters) and given["size"] == NONE:
+    for parameter in parameters:
+        if not isinstance(value := given[parameter.name], Array):
+            given[parameter.name] = fn.let(parameter.name, arrays.number(fn, value))
+            _check(fn, name, parameter, as_float(given[parameter.name]))
+    if any(isinstance(given[p.name], Array) for p in parameters):
+        if given["size"] != NONE:
+            shape = numpy_calls.shape_argument(fn, given["size"])
+            for parameter in parameters:
+                if isinstance(value := given[parameter.name], Array):
+                    given[parameter.name] = _for_each_draw(fn, name, parameter, value, shape)
         each = functools.partial(_distribution, name, fn, rng)
-        return arrays.materialized(
-            fn, broadcasting.elementwise(fn, each, *(given[p.name] for p in parameters)), "draws"
-        )
-    values: list[Any] = [fn.let(p.name, as_float(arrays.number(fn, given[p.name]))) for p in parameters]
-    for parameter, value in zip(parameters, values):
-        if parameter.low is not None:
-            bad = compare(fn, "<" if parameter.closed else "<=", value, const(parameter.low))
-            if parameter.high is not None:
-                bad = scalars.either(bad, negation(compare(fn, "<=", value, const(parameter.high))))
-            fn.check(
-                bad, lambda got, p=parameter: ValueError(f"rng.{name}(): {p.name} cannot be {got}"), value
-            )
+        drawn = broadcasting.elementwise(fn, each, *(given[p.name] for p in parameters))
+        return arrays.materialized(fn, dataclasses.replace(drawn, numpy=True), "draws")
+    values: list[Any] = [
+        fn.let(p.name, as_float(arrays.number(fn, given[p.name])).bare()) for p in parameters
+    ]
     if name == "uniform":
         width = values[1] = fn.let("width", arithmetic(fn, "-", values[1], values[0]))
         fn.check(negation(maths.is_finite(fn, width)), OverflowError("high - low range exceeds valid bounds"))
@@ -232,7 +246,9 @@ def _integers(
     fn.check(compare(fn, ">" if closed else ">=", low, high), ValueError("rng.integers(): low >= high"))
     width = f"sub_wrapping(sub_wrapping({high}, {low}), {int(not closed)})"
     known = {"lo": low.lo, "hi": high.hi - (not closed), "below": None if closed else high.code}
-    return _sized(fn, size, lambda: _draw(fn, "bounded_uint64", int, rng, low, width, 0, 0).but(**known))
+    return _sized(
+        fn, size, lambda: _draw(fn, "bounded_uint64", int, rng, low, width, 0, 0).but(numpy=True, **known)
+    )
 
 
 def draw_index(fn: Function, rng: Rng, most: Num) -> Num:
@@ -240,6 +256,8 @@ def draw_index(fn: Function, rng: Rng, most: Num) -> Num:
 
 
 def _population(fn: Function, items: Any) -> Array:
+    if isinstance(items, View) and items.sample is None:
+        return items
     return numpy_calls.array_of(fn, iteration.range_of(fn, items) if isinstance(items, Num) else items)
 
 
@@ -252,12 +270,15 @@ def _choice(fn: Function, rng: Rng, a: Any, size: Any = NONE, *, p: Any = NONE) 
         edges = calls.in_prelude(fn, recipes.choice_edges, p, items.shape[0])
         picks = _sized(fn, size, lambda: calls.in_prelude(fn, recipes.weighted_choice, rng, edges))
     if isinstance(picks, Num) and len(items.shape) == 1:
-        return indexing.read(fn, items, picks)
-    return arrays.settled(fn, indexing.read(fn, arrays.computed(fn, items), picks))
+        item = indexing.read(fn, items, picks.bare())
+        return item.bare().but(numpy=not isinstance(a, Num), enum=None) if isinstance(item, Num) else item
+    chosen = arrays.computed(fn, indexing.read(fn, arrays.computed(fn, items), picks))
+    return arrays.settled(fn, dataclasses.replace(chosen, numpy=True))
 
 
 def _shuffle(fn: Function, rng: Rng, x: Any) -> Any:
-    items = _population(fn, x)
+    if not isinstance(items := x, Array):
+        raise Unsupported("rng.shuffle() takes an array or a list of numbers")
     if len(items.shape) == 1:
         return calls.in_prelude(fn, prelude.shuffle, rng, items)
     if items.role == "list":
@@ -269,12 +290,9 @@ def _shuffle(fn: Function, rng: Rng, x: Any) -> Any:
 def permutation(fn: Function, rng: Rng, x: Any) -> Any:
     items = _population(fn, x)
     permute = prelude.permutation if len(items.shape) == 1 else recipes.shuffled_rows
-    return arrays.settled(fn, calls.in_prelude(fn, permute, rng, items))
+    return arrays.settled(fn, dataclasses.replace(calls.in_prelude(fn, permute, rng, items), numpy=True))
 
 
-def method(name: str) -> Builtin:
+def table() -> dict[str, Any]:
     others = {"integers": _integers, "choice": _choice, "shuffle": _shuffle, "permutation": permutation}
-    lower = functools.partial(_distribution, name) if name in _DISTRIBUTIONS else others.get(name)
-    if lower is None:
-        raise Unsupported(f"rng.{name}() is not among the draws that compile")
-    return Builtin(lower, f"rng.{name}")  # type: ignore[arg-type]
+    return {**{name: functools.partial(_distribution, name) for name in DISTRIBUTIONS}, **others}

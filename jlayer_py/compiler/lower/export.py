@@ -2,17 +2,28 @@
 
 import ast
 import ctypes
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 
-from jlayer_py.compiler.emit import memory
+from jlayer_py.compiler.emit import flow, memory
 from jlayer_py.compiler.emit.function import Function
-from jlayer_py.compiler.emit.values import Const, Items, Maybe, Num, Unsupported, unknown
-from jlayer_py.compiler.lower import arrays, expressions
-from jlayer_py.compiler.lower.objects import Array, LayerRef, Outside, RecordValue, Stored, Text
-from jlayer_py.unit.numbers import WIDE
+from jlayer_py.compiler.emit.values import (
+    Const,
+    Either,
+    Items,
+    Maybe,
+    Num,
+    Unsupported,
+    as_test,
+    parts_of,
+    unknown,
+)
+from jlayer_py.compiler.lower import arrays, elements, expressions
+from jlayer_py.compiler.lower.objects import Array, LayerRef, Outside, RecordValue, Stored, Text, View
+from jlayer_py.storage import snapshots
 
 #: Makes a Python object from the next few of the numbers that the kernel sent.
 Build = Callable[[Iterator[Any]], Any]
@@ -23,12 +34,13 @@ def exported(fn: Function, value: Any, numbers: list[Num]) -> Build:
     match value:
         case Const(known):
             return lambda _: known
-        case Num(known=None):
-            numbers.append(value)
-            convert = value.enum or (WIDE[value.kind].type if value.numpy else value.kind)
-            return lambda sent: convert(next(sent))
         case Num():
-            return lambda _: (value.enum or value.kind)(value.known)
+            flags = [value.numpy, value.flag("whole"), value.flag("boolean"), value.single]
+            numbers += [value.bare(), *map(as_test, flags)] if value.known is None else map(as_test, flags)
+            enum, known = value.enum, value.known
+            return lambda sent: elements.as_python(
+                next(sent) if known is None else known, enum, *(next(sent) for _ in flags)
+            )
         case tuple():
             parts = [exported(fn, part, numbers) for part in value]
             kind = list if isinstance(value, Items) else tuple
@@ -47,15 +59,13 @@ def exported(fn: Function, value: Any, numbers: list[Num]) -> Build:
         case Outside(variable) | LayerRef(identity=str(variable)):
             return _same_object(fn, variable, numbers)
         case Stored(identity=str(variable)) if memory.OUTSIDE in value.cells.homes:
-            whole = [
-                f"{fn.probes.fetch(f'{variable}.shape')}[{axis}]"
-                for axis in range(fn.probes.value(variable).ndim)
-            ]
-            if [size.origin for size in value.shape] == whole and value.offset.known == 0:
+            if value == fn.probes.shared.get((variable, fn.sweep is None)):
                 return _same_object(fn, variable, numbers)
             raise Unsupported("returning a view of an argument; return a copy of it")
     if not isinstance(value, Array):
         raise Unsupported("this kind of value cannot leave compiled code")
+    if isinstance(value, View) and value.row or value.role == "live or array":
+        raise Unsupported("returning what may be views or fields; return copies of them")
     if value.role == "live":
         raise Unsupported(f"returning the live field {value.label}; return a copy of it")
     return _array(fn, value, numbers)
@@ -68,16 +78,22 @@ def _same_object(fn: Function, variable: str, numbers: list[Num]) -> Build:
 
 def _array(fn: Function, array: Array, numbers: list[Num]) -> Build:
     nesting = array.nesting if array.role == "list" else (np.ndarray,)
+    like, read_only = arrays.sample(array), as_test(array.read_only)
     if not isinstance(array, Stored) or array.strides or array.offset.known != 0:
         array = arrays.materialized(fn, array)
-    numbers += [unknown(f"address({array.cells})", int), *array.shape]
-    dtype, ndim = array.cells.number.dtype, len(array.shape)
+    parts = [array.cells, *filter(None, [array.tags])]
+    numbers += [read_only, as_test(like.numpy if array.tags is None else False), *array.shape]
+    numbers += [unknown(f"address({cells})", int) for cells in parts]
+    dtypes, ndim = [cells.number.dtype for cells in parts], len(array.shape)
 
     def build(sent: Iterator[Any]) -> Any:
-        start = next(sent)
-        result = np.empty([next(sent) for _ in range(ndim)], dtype)
-        ctypes.memmove(result.ctypes.data, start, result.nbytes)
-        return _nested(result, nesting)
+        locked, numpy, shape = next(sent), next(sent), [next(sent) for _ in range(ndim)]
+        result, *tags = (np.empty(shape, dtype) for dtype in dtypes)
+        for part in (result, *tags):
+            ctypes.memmove(part.ctypes.data, next(sent), part.nbytes)
+        if tags or numpy:
+            result = elements.as_objects(result, tags[0] if tags else None)
+        return _nested(snapshots.locked(result.view(snapshots.Snapshot)) if locked else result, nesting)
 
     return build
 
@@ -119,6 +135,19 @@ def raise_error(fn: Function, node: ast.expr) -> NoReturn:
 
 def fail_assertion(fn: Function, message: ast.expr | None) -> NoReturn:
     raise_with(fn, AssertionError, (expressions.evaluate(fn, message),) if message else ())
+
+
+def send_result(fn: Function, value: Any) -> None:
+    """End a program with this result."""
+    if isinstance(value, Either):
+        flow.branch(
+            fn, value.is_number, lambda: send_result(fn, value.number), lambda: send_result(fn, value.array)
+        )
+        return
+    made = [part.cells.homes for part in parts_of(value) if isinstance(part, Stored) and part.role != "live"]
+    if any(any(map(memory.is_scratch, a & b)) for a, b in itertools.combinations(made, 2)):
+        raise Unsupported("returning one array twice, or with a view of it; return a copy")
+    fn.emit(f"return {sending(fn, value)}")
 
 
 def sending(fn: Function, value: Any) -> str:

@@ -13,13 +13,16 @@ from jlayer_py.compiler.lower import (
     arrays,
     attributes,
     calls,
+    either,
     indexing,
     iteration,
     layers,
+    library,
     lists,
     names,
     operators,
     outside,
+    rebinding,
     tables,
 )
 from jlayer_py.compiler.lower.objects import (
@@ -72,6 +75,11 @@ def _evaluate(fn: Function, node: ast.expr) -> Any:
             return names.read(fn, name)
         case ast.Attribute(value, name):
             return attributes.read(fn, evaluate(fn, value), names.mangled(fn, name))
+        case ast.Subscript(value, ast.Constant(int(index))) if type(index) is int:
+            holder = evaluate(fn, value)
+            return outside.item_of_mixed_list(fn, holder, index) or subscript(
+                fn, holder, outside.constant(index)
+            )
         case ast.Subscript(value, key):
             return subscript(fn, *in_order(fn, [value, key]))
         case ast.Slice():
@@ -95,7 +103,7 @@ def _evaluate(fn: Function, node: ast.expr) -> Any:
         case ast.Tuple(items):
             return tuple(in_order(fn, items))
         case ast.Set(items):
-            return Table(tuple(in_order(fn, items)))
+            return Table(arrays.settled(fn, tuple(in_order(fn, items))))
         case ast.Dict(keys, values) if all(keys):
             entries = arrays.settled(
                 fn, tuple(in_order(fn, [part for pair in zip(keys, values) for part in pair if part]))
@@ -134,13 +142,14 @@ def in_order(fn: Function, nodes: Sequence[ast.expr], *earlier: Any) -> list[Any
     A pending array is computed before a later operand can change it.
     """
     values: list[Any] = []
-    pending = []
+    pending, marks = [], []
 
     def add(*new: Any) -> None:
         for value in new:
             if arrays.pending_in(value):
                 pending.append((len(values), fn.place(), len(fn.accesses), fn.env))
             values.append(value)
+            marks.append(len(fn.events))
 
     add(*earlier)
     for node in nodes:
@@ -148,6 +157,9 @@ def in_order(fn: Function, nodes: Sequence[ast.expr], *earlier: Any) -> list[Any
             add(*iteration.unpacked(fn, evaluate(fn, node.value)))
         else:
             add(evaluate(fn, node))
+    for value, mark in zip(values, marks):
+        rebinding.require_unassigned(fn, value, mark)
+        attributes.require_unchanged(fn, value, mark)
     for index, place, mark, env in pending:
         if any(iteration.overwritten(fn, array, mark) for array in arrays.pending_in(values[index])):
             now, fn.env = fn.env, dict(env)
@@ -164,13 +176,14 @@ def test(fn: Function, node: ast.expr) -> Num:
     if isinstance(node, ast.BoolOp):
         return _short_circuit(fn, isinstance(node.op, ast.And), node.values, test)
     with located(fn, node):
-        return operators.truth(fn, _evaluate(fn, node))
+        return operators.truth(fn, _evaluate(fn, node)).bare()
 
 
 def _short_circuit(fn: Function, conjunction: bool, nodes: Sequence[ast.expr], lower: Any) -> Any:
     first = lower(fn, nodes[0])
     if len(nodes) == 1:
         return first
+    first = arrays.settled(fn, first)
     first = fn.let("test", first) if isinstance(first, Num) and first.kind is not bool else first
     decided = (
         (FALSE if conjunction else TRUE).but(numpy=first.numpy)
@@ -178,7 +191,7 @@ def _short_circuit(fn: Function, conjunction: bool, nodes: Sequence[ast.expr], l
         else first
     )
     arms = [
-        lambda: _short_circuit(fn, conjunction, nodes[1:], lower),
+        lambda: arrays.settled(fn, _short_circuit(fn, conjunction, nodes[1:], lower)),
         lambda: decided if conjunction else flow.solid(fn, decided),
     ]
     return flow.branch(fn, operators.truth(fn, first), arms[not conjunction], arms[conjunction])
@@ -190,12 +203,17 @@ def _chain(fn: Function, left: Any, ops: Sequence[ast.cmpop], nodes: Sequence[as
     result = operators.truth(fn, operators.compare(fn, ops[0], left, right))
     if len(ops) == 1:
         return result
-    return flow.branch(fn, result, lambda: _chain(fn, right, ops[1:], nodes[1:]), lambda: FALSE)
+    failed = FALSE.but(numpy=result.numpy)
+    return flow.branch(fn, result, lambda: _chain(fn, right, ops[1:], nodes[1:]), lambda: failed)
 
 
 def _call(fn: Function, node: ast.Call) -> Any:
     operands = [*node.args, *(keyword.value for keyword in node.keywords)]
     callee = evaluate(fn, node.func)
+    # A function that the prelude names itself needs no check. One that the user gave it, as a key, does.
+    is_variable = isinstance(node.func, ast.Name) and names.key_of(fn, node.func.id)
+    if fn.scope.in_prelude and isinstance(callee, Const) and not is_variable:
+        callee = library.lookup(callee.value, trusted=True)
     if len(operands) == 1 and isinstance(listed := operands[0], ast.ListComp) and callee in _READ_ALL:
         operands = [ast.copy_location(ast.GeneratorExp(listed.elt, listed.generators), listed)]
     callee, *values = in_order(fn, operands, callee)
@@ -219,7 +237,9 @@ def closure(fn: Function, node: ast.FunctionDef | ast.Lambda) -> Closure:
 
 
 def subscript(fn: Function, value: Any, key: Any) -> Any:
-    value, key = flow.solid(fn, value), plain_key(fn, key)
+    value, key = either.as_array(fn, flow.solid(fn, value)), plain_key(fn, key)
+    if (item := outside.item_of_series(fn, value, key)) is not None:
+        return item
     if isinstance(value, Array):
         return indexing.read(fn, value, key)
     if isinstance(value, tuple):

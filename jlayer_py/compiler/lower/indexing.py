@@ -9,7 +9,7 @@ from jlayer_py.compiler.emit import flow, memory
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import as_int, compare, divide_sizes, greatest, least, plain
 from jlayer_py.compiler.emit.values import NONE, ONE, ZERO, Const, Num, Unsupported, const
-from jlayer_py.compiler.lower import arrays, broadcasting, calls, prelude
+from jlayer_py.compiler.lower import arrays, broadcasting, calls, elements, prelude
 from jlayer_py.compiler.lower.arrays import Index
 from jlayer_py.compiler.lower.objects import Array, Slice, Stored, View
 
@@ -18,30 +18,66 @@ ELLIPSIS = Const(...)
 
 
 def element_of(fn: Function, array: Array, index: Index) -> Any:
-    """An element as the user's code sees it. Outside a method, an array gives NumPy numbers."""
-    value = arrays.get(fn, array, index)
-    return value.but(numpy=fn.sweep is None and array.role == "array") if isinstance(value, Num) else value
+    """An element as the user's code sees it."""
+    return elements.as_seen(array, arrays.get(fn, array, index))
 
 
 def read(fn: Function, array: Array, key: Any) -> Any:
+    if isinstance(array, View) and array.row and not isinstance(key, tuple | Array):
+        return _of_rows(fn, array, key)
     part, index = _locate(fn, array, key)
     if index is not None:
         return element_of(fn, part, index)
     if isinstance(part, View) and part.sample is None:
-        return dataclasses.replace(part, put=None)
+        if array.role == "live" and not isinstance(key, Slice):
+            raise Unsupported("links to units or records take an integer or a slice")
+        return dataclasses.replace(part, put=None, role="list")
     if array.role == "live or array":
         raise Unsupported("slicing what may be a field, whose slices are copies, or an array")
     if array.role == "list":
+        if not isinstance(key, Slice | Num):
+            raise Unsupported("a list is indexed by an integer or a slice")
         if isinstance(key, Slice):
-            return dataclasses.replace(arrays.computed(fn, part, "list"), nesting=array.nesting)
+            shared = (
+                "a slice of a nested list shares its rows, and one is written"
+                if len(part.shape) > 1
+                else None
+            )
+            return dataclasses.replace(
+                arrays.computed(fn, part, "list"), nesting=array.nesting, shared=shared
+            )
         inner = array.nesting[1:]
         if inner[:1] == (np.ndarray,):
             return dataclasses.replace(part, role="array", nesting=())
         return dataclasses.replace(part, nesting=inner)
-    return arrays.computed(fn, part) if array.role == "live" or _is_fancy(key) else part
+    if is_fancy(key):
+        return arrays.computed(fn, part)
+    return arrays.snapshot(fn, part) if array.role == "live" else part
+
+
+def _of_rows(fn: Function, rows: View, key: Any) -> Any:
+    """An item or a slice of a list of arrays that lie elsewhere."""
+    row = rows.row
+    assert row
+    if not isinstance(key, Slice):
+        return row(memory.position(fn, arrays.number(fn, key), rows.shape[0], "list"))
+    start, step, _ = slice_range(fn, key, rows.shape[0])
+    part: Any = _locate(fn, rows, key)[0]
+    return dataclasses.replace(
+        part, nesting=rows.nesting, row=lambda at: row(plain("+", start, plain("*", at, step)))
+    )
 
 
 def write(fn: Function, array: Array, key: Any, value: Any) -> None:
+    if array.role == "list" and array.nesting[:1] == (tuple,):
+        fn.fail(TypeError("'tuple' object does not support item assignment"))
+    if is_fancy(key):
+        # The write may change the very indices that say where it goes.
+        homes = arrays.scattered(array)
+        key = tuple(
+            arrays.computed(fn, part) if isinstance(part, Array) and arrays.scattered(part) & homes else part
+            for part in (key if isinstance(key, tuple) else [key])
+        )
     part, index = _locate(fn, array, key)
     if index is not None:
         arrays.put(fn, part, index, value)
@@ -51,7 +87,7 @@ def write(fn: Function, array: Array, key: Any, value: Any) -> None:
         arrays.assign(fn, part, value)
 
 
-def _is_fancy(key: Any) -> bool:
+def is_fancy(key: Any) -> bool:
     return any(isinstance(part, Array) for part in (key if isinstance(key, tuple) else [key]))
 
 
@@ -68,7 +104,10 @@ def _locate(fn: Function, array: Array, key: Any) -> tuple[Array, Index | None]:
         fn.fail(IndexError(f"{array.label}: too many indices for {len(array.shape)} axes"))
     at = parts.index(ELLIPSIS) if ELLIPSIS in parts else len(parts)
     parts[at : at + 1] = [WHOLE] * spare
-    if any(isinstance(part, Num) and part.kind is bool for part in parts) and array.role == "array":
+    bools = [part for part in parts if isinstance(part, Num) and part.flag("boolean")]
+    # Lists and vectors take Python's bools for integers.
+    like_a_list = array.role == "list" or (array.role == "live" and not array.numpy)
+    if any(part.numpy or not like_a_list for part in bools):
         raise Unsupported("NumPy treats a bool index as a mask")
     starts, axes, sizes = [], list[tuple[int | None, Num, Num]](), iter(enumerate(array.shape))
     for part in parts:
@@ -92,7 +131,11 @@ def _part(fn: Function, array: Array, starts: Index, axes: list[tuple[int | None
         old = arrays.strides_of(array)
         strides = tuple(ZERO if axis is None else plain("*", old[axis], step) for axis, step, _ in axes)
         part = dataclasses.replace(
-            array, offset=fn.let("offset", arrays.address(array, starts)), shape=shape, strides=None
+            array,
+            offset=fn.let("offset", arrays.address(array, starts)),
+            shape=shape,
+            strides=None,
+            fetched=None,
         )
         contiguous = [stride.code for stride in strides] == [
             stride.code for stride in arrays.strides_of(part)
@@ -119,14 +162,21 @@ def _mapped(fn: Function, array: Array, shape: tuple[Num, ...], inner: Any, *key
         arrays.scattered(array, *keys),
         role=array.role,
         label=array.label,
-        sources=getattr(array, "sources", ()),
+        sources=getattr(array, "sources", (array,)),
+        shared=getattr(array, "shared", None),
+        **arrays.traits(array),
     )
 
 
 def transposed(fn: Function, array: Array) -> Array:
     if isinstance(array, Stored) and array.role == "array":
         return dataclasses.replace(array, shape=array.shape[::-1], strides=arrays.strides_of(array)[::-1])
-    return arrays.computed(fn, _mapped(fn, array, array.shape[::-1], lambda index: index[::-1]))
+    if array.role == "live or array":
+        raise Unsupported(".T of what may be a field or an array")
+    if array.fetched and array.fetched.store.spec.fields[array.fetched.path.partition(".")[0]].per:
+        raise Unsupported(".T of a per= vector, which is a matrix")
+    turned = _mapped(fn, array, array.shape[::-1], lambda index: index[::-1])
+    return arrays.snapshot(fn, turned) if array.role == "live" else turned
 
 
 def _masked(fn: Function, array: Array, mask: Array) -> View:
@@ -148,7 +198,7 @@ def _gathered(fn: Function, array: Array, keys: tuple[Array, ...]) -> View:
         return _masked(fn, array, keys[0])
     if bool in kinds:
         raise Unsupported("several index arrays that are not all of integers")
-    keys = arrays.settled(fn, keys)
+    keys = arrays.settled(fn, tuple(arrays.computed(fn, key) if key.role == "list" else key for key in keys))
     shape = broadcasting.common_shape(fn, list(keys))
     keys = tuple(broadcasting.stretched(fn, key, shape, "an index array") for key in keys)
 

@@ -2,16 +2,30 @@
 
 import ast
 import contextlib
+import dataclasses
 import enum
 import functools
 from collections.abc import Callable
 from typing import Any
 
-from jlayer_py.compiler.emit import flow, loops, scalars
+from jlayer_py.compiler.emit import flow, loops, memory, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import arithmetic, as_int, compare, greatest, least, plain
-from jlayer_py.compiler.emit.values import FALSE, ONE, ZERO, Const, Num, Unsupported, const
-from jlayer_py.compiler.lower import arrays, calls, expressions, indexing, layers, lists, outside, statements
+from jlayer_py.compiler.emit.values import FALSE, ONE, ZERO, Const, Num, Unreachable, Unsupported, const
+from jlayer_py.compiler.liveness import names_read
+from jlayer_py.compiler.lower import (
+    arrays,
+    calls,
+    either,
+    expressions,
+    indexing,
+    layers,
+    lists,
+    names,
+    outside,
+    rebinding,
+    statements,
+)
 from jlayer_py.compiler.lower.objects import (
     Array,
     Comprehension,
@@ -19,7 +33,6 @@ from jlayer_py.compiler.lower.objects import (
     Outside,
     Scope,
     Series,
-    Stored,
     View,
 )
 
@@ -31,9 +44,9 @@ def integer(fn: Function, value: Any) -> Num:
     if value.kind is float:
         raise Unsupported("an integer is needed here, but the value is or can be a float")
     return (
-        fn.let("bound", as_int(value).but(numpy=False))
+        fn.let("bound", as_int(value).bare())
         if value.below is None and value.lo < 0
-        else as_int(value)
+        else as_int(value).bare()
     )
 
 
@@ -64,7 +77,7 @@ def range_of(fn: Function, first: Any, stop: Any = None, step: Any = ONE, /) -> 
 
 def _spelt_out(fn: Function, value: Any) -> Any:
     """`value`, or the tuple of its items if it is an enum class or a named tuple."""
-    value = flow.solid(fn, value)
+    value = outside.items_of_series(fn, either.as_array(fn, flow.solid(fn, value)))
     if isinstance(value, Const) and isinstance(value.value, enum.EnumType):
         return tuple(map(outside.constant, value.value))
     if isinstance(value, Outside) and isinstance(actual := fn.probes.value(value.variable), tuple):
@@ -75,7 +88,7 @@ def _spelt_out(fn: Function, value: Any) -> Any:
 def series(fn: Function, value: Any) -> Series:
     value = _spelt_out(fn, value)
     if isinstance(value, Comprehension):
-        value = lists.collected(fn, value)
+        return _of_generator(fn, value)
     if isinstance(value, Series):
         return value
     if isinstance(value, tuple):
@@ -86,9 +99,7 @@ def series(fn: Function, value: Any) -> Series:
         )
     if not isinstance(value, Array):
         raise Unsupported("looping over this kind of value")
-    if value.role == "live" and fn.sweep is None:
-        value = arrays.computed(fn, value) if isinstance(value, Stored) or value.sample else value
-    array = value
+    array = arrays.snapshot(fn, value) if value.role == "live" and value.numpy else value
 
     def get(index: Num) -> Any:
         return (
@@ -98,6 +109,60 @@ def series(fn: Function, value: Any) -> Series:
         )
 
     return Series(ZERO, array.shape[0], get, (array,))
+
+
+def _of_generator(fn: Function, items: Comprehension) -> Series:
+    """The items of a generator expression, each worked out when it is taken."""
+    clause, *more = items.node.generators
+    if more or clause.ifs:
+        return _worked_out_early(fn, items)
+    source = series(fn, items.first)
+
+    def get(index: Num) -> Any:
+        taken: list[Any] = []
+        one = dataclasses.replace(items, first=Series(ZERO, ONE, lambda _: source.get(index)))
+        _comprehend(fn, one, lambda value: taken.append(arrays.settled(fn, value)))
+        return taken[0]
+
+    return Series(source.start, source.stop, get, source.sources, lazy=True)
+
+
+def _worked_out_early(fn: Function, items: Comprehension) -> Series:
+    """A generator whose length is not known must run ahead of its loop, so neither may affect the other."""
+    mark, outer, fn.scope = len(fn.accesses), fn.scope, items.scope
+    read = {key: fn.env.get(key) for name in names_read(items.node) if (key := names.key_of(fn, name))}
+    fn.scope, earlier = outer, memory.count_scratch(fn)
+    found = series(fn, lists.collected(fn, items))
+    accesses = [access for access in fn.accesses[mark:] if not memory.is_new(access.home, earlier)]
+    advice = "a generator with `if` or several `for` must not {} here; make it a list"
+    if any(access.write for access in accesses):
+        raise Unsupported(advice.format("draw or write"))
+    own = {
+        name.id
+        for clause in items.node.generators
+        for name in ast.walk(clause.target)
+        if isinstance(name, ast.Name)
+    }
+
+    def get(index: Num) -> Any:
+        if any(key in fn.env and fn.env[key] != value for key, value in read.items() if key[1] not in own):
+            raise Unsupported(advice.format("read a variable that its loop changes"))
+        return found.get(index)
+
+    reads = View((), ZERO, lambda _: ZERO, reads=frozenset((access.home, None) for access in accesses))
+    return Series(found.start, found.stop, get, (*found.sources, reads))
+
+
+def _has_effects(fn: Function, items: Series) -> bool:
+    """Whether taking an item draws or writes."""
+
+    def take() -> bool:
+        mark, earlier = len(fn.accesses), memory.count_scratch(fn)
+        with contextlib.suppress(Unreachable):
+            items.get(Num("at", int, items.start.lo, items.stop.hi))
+        return any(a.write and not memory.is_new(a.home, earlier) for a in fn.accesses[mark:])
+
+    return items.lazy and arrays.tried(fn, take)
 
 
 def length(fn: Function, items: Series) -> Num:
@@ -110,11 +175,16 @@ def _nth(items: Series, index: Num) -> Any:
     return items.get(plain("+", items.start, index))
 
 
-def as_view(fn: Function, items: Series) -> View:
+def as_view(fn: Function, items: Series, node: Any = None) -> View:
     like = arrays.tried(fn, lambda: items.get(Num("at", int, items.start.lo, items.stop.hi)))
     reads = arrays.scattered(*(source for source in items.sources if isinstance(source, Array)))
     return View(
-        (length(fn, items),), arrays.number(fn, like), lambda at: _nth(items, at[0]), reads=reads, role="list"
+        (length(fn, items),),
+        arrays.number(fn, like),
+        lambda at: _nth(items, at[0]),
+        reads=reads,
+        role="list",
+        label=node or "list",
     )
 
 
@@ -127,10 +197,13 @@ def zipped(fn: Function, *iterables: Any, strict: Any = FALSE) -> Series:
         for size in lengths[1:]:
             differ = scalars.both(scalars.truth(strict), compare(fn, "!=", size, lengths[0]))
             fn.check(differ, ValueError("zip() arguments differ in length"), harmless=False)
+    # When a later iterable runs out, Python has already taken one more item from each earlier one.
+    for index, part in enumerate(parts[:-1]):
+        if any(size.code != lengths[index].code for size in lengths[index + 1 :]) and _has_effects(fn, part):
+            raise Unsupported("zip() of a generator that draws or writes; make it the last argument")
     sources = tuple(source for part in parts for source in part.sources)
-    return Series(
-        ZERO, functools.reduce(least, lengths), lambda at: tuple(_nth(part, at) for part in parts), sources
-    )
+    count, lazy = functools.reduce(least, lengths), any(part.lazy for part in parts)
+    return Series(ZERO, count, lambda at: tuple(_nth(part, at) for part in parts), sources, lazy=lazy)
 
 
 def enumerated(fn: Function, iterable: Any, start: Any = ZERO) -> Series:
@@ -139,16 +212,26 @@ def enumerated(fn: Function, iterable: Any, start: Any = ZERO) -> Series:
     def get(index: Num) -> Any:
         return index if first.known == 0 else arithmetic(fn, "+", index, first), _nth(items, index)
 
-    return Series(ZERO, length(fn, items), get, items.sources)
+    return Series(ZERO, length(fn, items), get, items.sources, lazy=items.lazy)
 
 
 def mapped(fn: Function, function: Any, /, *iterables: Any) -> Series:
     rows = zipped(fn, *iterables)
-    return Series(rows.start, rows.stop, lambda at: calls.call(fn, function, *rows.get(at)), rows.sources)
+    return Series(
+        rows.start,
+        rows.stop,
+        lambda at: arrays.settled(fn, calls.call(fn, function, *rows.get(at))),
+        rows.sources,
+        lazy=True,
+    )
 
 
 def backwards(fn: Function, iterable: Any, /) -> Series:
+    if isinstance(iterable, Comprehension) or (isinstance(iterable, Series) and not iterable.reusable):
+        raise Unsupported("reversed() of an iterator")
     items = series(fn, iterable)
+    if getattr(iterable, "role", None) == "live":  # it is indexed afresh for each item
+        items = Series(ZERO, items.stop, functools.partial(indexing.read, fn, iterable), (iterable,))
     last = fn.let("last", plain("-", items.stop, ONE))
 
     def get(index: Num) -> Any:
@@ -160,8 +243,7 @@ def backwards(fn: Function, iterable: Any, /) -> Series:
 
 def overwritten(fn: Function, array: Array, mark: int) -> bool:
     """Whether anything that `array` reads has been written since access number `mark`."""
-    homes = {home for home, _ in arrays.reads_of(array)}
-    return any(access.write and access.home in homes for access in fn.accesses[mark:])
+    return fn.written_since(mark, {home for home, _ in arrays.reads_of(array)})
 
 
 def is_static(items: Series) -> bool:
@@ -177,16 +259,22 @@ def each(fn: Function, iterable: Any, body: Callable[[Any], None], hint: str = "
         return
     items = series(fn, iterable)
     stop = arrays.pinned(fn, items.stop)
-    mark, held = len(fn.accesses), (fn.scope, f"items of loop {len(fn.levels)} {len(fn.env)}")
+    mark, held = len(fn.accesses), (fn.scope, f"{rebinding.LOOP_ITEMS} {len(fn.levels)} {len(fn.env)}")
     # The variables decide which temporary memory is in use, so the loop's own source has to be among them.
     fn.env[held] = items.sources
+
+    def step(index: Num) -> None:
+        body(items.get(index))
+        if any(arrays.is_pending(source) and overwritten(fn, source, mark) for source in items.sources):
+            raise Unsupported(
+                "a loop changes the values that it is computed from; put them in a variable first"
+            )
+
     if is_static(items):
-        loops.unrolled(fn, range(items.start.known, stop.known), lambda index: body(items.get(const(index))))
+        loops.unrolled(fn, [const(at) for at in range(items.start.known, stop.known)], step)
     else:
-        loops.counted(fn, items.start, stop, lambda index: body(items.get(index)), hint)
+        loops.counted(fn, items.start, stop, step, hint)
     fn.env.pop(held, None)
-    if any(arrays.is_pending(source) and overwritten(fn, source, mark) for source in items.sources):
-        raise Unsupported("a loop changes the values that it is computed from; put them in a variable first")
 
 
 def _comprehend(fn: Function, items: Comprehension, body: Callable[[Any], None]) -> None:
@@ -245,4 +333,7 @@ def unpacked(fn: Function, value: Any, count: int | None = None) -> tuple[Any, .
     else:
         error = lambda got: ValueError(f"expected {count} values to unpack, got {got}")  # noqa: E731
         fn.check(compare(fn, "!=", size, const(count)), error, size, harmless=False)
-    return tuple(_nth(items, const(index)) for index in range(count))
+    return tuple(
+        outside.item_of_mixed_list(fn, value, index) or arrays.settled(fn, _nth(items, const(index)))
+        for index in range(count)
+    )

@@ -12,12 +12,13 @@ from jlayer_py.compiler.emit.values import (
     Compound,
     Conflict,
     Home,
+    Maybe,
     Num,
     Unsupported,
     leaves,
     map_leaves,
 )
-from jlayer_py.compiler.lower import arrays, stores, sweep
+from jlayer_py.compiler.lower import arrays, outside, rebinding, stores, sweep
 from jlayer_py.compiler.lower.objects import (
     Closure,
     Comprehension,
@@ -42,9 +43,12 @@ def call(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> An
     if any(_is_local(value) for value in values):
         raise Unsupported("this kind of argument for a layer method")
     capture = _capturer(inner)
-    kernel = sweep.lower(
-        inner, method, map_leaves(layer, capture), [map_leaves(value, capture) for value in values]
-    )
+    given = [outside.in_method(inner, map_leaves(value, capture)) for value in values]
+    kernel = sweep.lower(inner, method, map_leaves(layer, capture), given)
+    mark = len(fn.events)
+    for event in dict.fromkeys(e for e in inner.events if isinstance(e, rebinding.Assigned)):
+        rebinding.forget(fn, event)
+    rebinding.require_unassigned(fn, tuple(values), mark)
     fn.record(fn.callees, kernel)
     fn.note("call")
     fn.note("loop")
@@ -83,7 +87,9 @@ def _is_local(value: Any) -> bool:
     """Whether `value` is tied to the variables of the kernel that made it."""
     if isinstance(value, tuple | Compound):
         return any(map(_is_local, value if isinstance(value, tuple) else vars(value).values()))
-    return isinstance(value, View | Series | Closure | Comprehension)
+    return isinstance(value, View | Series | Closure | Comprehension) or (
+        isinstance(value, Maybe) and _is_local(value.value)
+    )
 
 
 def _capturer(inner: Function) -> Callable[[Any], Any]:
@@ -96,12 +102,12 @@ def _capturer(inner: Function) -> Callable[[Any], Any]:
             name = inner.input("array", f"=address({leaf})", passed=True, unpack=pointer(inner, like))
             return dataclasses.replace(like, code=name.code)
         if leaf.known is not None:
-            return leaf.but(numpy=False)
+            return leaf
         source = leaf.origin or f"={leaf}"
         code = inner.input(
             "size" if leaf.origin and leaf.lo >= 0 else "argument", source, leaf.kind, passed=not leaf.origin
         ).code
-        return leaf.but(code=code, below=None, numpy=False)
+        return leaf.but(code=code, below=None)
 
     return capture
 

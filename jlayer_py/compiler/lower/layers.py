@@ -2,27 +2,41 @@
 
 import dataclasses
 import functools
-import inspect
-from typing import Any
+from typing import Any, cast
 
-from jlayer_py.compiler.emit import memory
+from jlayer_py.compiler.emit import memory, scalars
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
-from jlayer_py.compiler.emit.values import MAX_LENGTH, NONE, ZERO, Num, Unsupported, const, stored
+from jlayer_py.compiler.emit.values import (
+    MAX_LENGTH,
+    NONE,
+    ZERO,
+    Cells,
+    Home,
+    Num,
+    Unsupported,
+    const,
+    parts_of,
+    stored,
+)
 from jlayer_py.compiler.lower import arrays, broadcasting, indexing, layer_calls, numpy_calls, outside, stores
 from jlayer_py.compiler.lower.links import links_of
 from jlayer_py.compiler.lower.objects import (
     Array,
     Bound,
     Builtin,
+    Fetched,
     LayerRef,
     RecordValue,
     Rng,
     Stored,
+    StoreRef,
     Unit,
     View,
 )
+from jlayer_py.errors import swapped_field_layer
 from jlayer_py.storage.span import shuffled, synchronous
+from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.numbers import WIDE, Number
 from jlayer_py.unit.spec import Form, Method, PerUnit
 
@@ -54,7 +68,7 @@ def _indices(fn: Function, layer: LayerRef) -> View:
 def select(fn: Function, layer: LayerRef, key: Any) -> Any:
     picked = indexing.read(fn, _indices(fn, layer), key)
     if isinstance(picked, Num):
-        return Unit(layer.store, fn.let("unit", picked.but(numpy=False)))
+        return Unit(layer.store, fn.let("unit", picked.bare()))
     order = arrays.materialized(fn, picked, "order")
     parts = key if isinstance(key, tuple) else (key,)
     may_repeat = any(isinstance(part, Array) and arrays.sample(part).kind is int for part in parts)
@@ -62,10 +76,36 @@ def select(fn: Function, layer: LayerRef, key: Any) -> Any:
     return dataclasses.replace(layer, shape=order.shape, order=order.cells, distinct=distinct, identity=None)
 
 
-def field(fn: Function, layer: LayerRef, path: str) -> Any:
+def _stamps(fn: Function, store: StoreRef) -> Cells:
+    like = Cells("", stores.INT64, frozenset([Home((store, "_jl_stamps"), "a whole field")]))
+    return fn.input_cells("stamps", f"{store.variable}.stamps", like)
+
+
+def _fetch(fn: Function, store: StoreRef, path: str) -> Fetched:
+    return Fetched(store, path, memory.load(fn, _stamps(fn, store), const(store.spec.stamp_slots[path])))
+
+
+def member(fn: Function, value: Any, name: str) -> Any:
+    """A member of a record. That of a record's field layer is a field layer that is fetched now."""
+    if fetched := getattr(value, "fetched", None):
+        return dataclasses.replace(value, fetched=_fetch(fn, fetched.store, f"{fetched.path}.{name}"))
+    return value
+
+
+def field(fn: Function, layer: LayerRef, path: str, stamp: Num | None = None) -> Any:
+    """A field layer. One that comes from outside brings its `stamp`."""
     spec = layer.store.spec.fields[path.partition(".")[0]]
+    if path not in layer.store.spec.stamp_slots:
+        raise Unsupported(f"{spec.label} of a whole layer or selection, as an array")
+    fetched = Fetched(layer.store, path, stamp) if stamp else _fetch(fn, layer.store, path)
     if spec.form is Form.RECORD and path == spec.name:
-        return RecordValue(spec.element, tuple(field(fn, layer, member) for member, _ in spec.columns()))
+        members = (dataclasses.replace(_field(fn, layer, name), fetched=fetched) for name in spec.numbers)
+        return RecordValue(spec.element, tuple(members))
+    return dataclasses.replace(_field(fn, layer, path), fetched=fetched)
+
+
+def _field(fn: Function, layer: LayerRef, path: str) -> Array:
+    spec = layer.store.spec.fields[path.partition(".")[0]]
     if spec.form in (Form.LINKS, Form.INDEX) or (spec.per and layer.order):
         raise Unsupported(f"{spec.label} of a whole layer or selection, as an array")
     shape = (*layer.shape, const(spec.size)) if spec.size else layer.shape
@@ -97,22 +137,52 @@ def attribute(fn: Function, layer: LayerRef, name: str) -> Any:
     spec = layer.store.spec
     if name == "shape":
         return layer.shape
-    if name in spec.methods:
-        return Bound(Builtin(functools.partial(_call, spec.methods[name]), name), layer)
+    if spec.has_method(name):
+        fn.probes.same(f"getattr({fn.probes.constant(spec.cls)}, {name!r})")
+        return Bound(Builtin(functools.partial(_call, spec.method(name)), name), layer)
     if name not in spec.fields or not spec.fields[name].lifted:
         raise Unsupported(f"the layer has no field or method {name}")
     return field(fn, layer, name)
 
 
 def assign(fn: Function, layer: LayerRef, name: str, value: Any) -> None:
-    target = attribute(fn, layer, name)
+    assign_field(fn, attribute(fn, layer, name), value)
+
+
+def assign_field(fn: Function, target: Any, value: Any) -> None:
+    """`layer.field = value`, where `target` is that field layer."""
     if isinstance(target, RecordValue) and isinstance(value, RecordValue) and target.record == value.record:
-        for member, values in zip(target.members, value.members):
-            arrays.assign(fn, member, values)
+        pairs = list(zip(target.members, value.members))
     elif isinstance(target, Array):
-        arrays.assign(fn, target, value)
+        pairs = [(target, beside(fn, target, value))]
     else:
-        raise Unsupported(f"assigning this to the layer's {name}")
+        raise Unsupported("assigning this to a field of a layer")
+    changed, source = (cast(Fetched | None, getattr(side, "fetched", None)) for side in pairs[0])
+    if source:
+        now = _fetch(fn, source.store, source.path).stamp
+        label = f"{source.store.spec.name}.{source.path}"
+        if dataclasses.replace(pairs[0][1], fetched=changed) == pairs[0][0]:
+            return
+        fn.check(scalars.compare(fn, "!=", source.stamp, now), swapped_field_layer(label))
+    for part, values in pairs:
+        arrays.assign(fn, part, values)
+    if not (source and changed):
+        return
+    for slot in changed.store.spec.stamps_moved_by(changed.path):
+        stamps = _stamps(fn, changed.store)
+        later = plain("+", memory.load(fn, stamps, const(slot)), const(1))
+        memory.store(fn, stamps, const(slot), later, "stamps")
+
+
+def beside(fn: Function, field: Any, value: Any, whole: bool = True) -> Any:
+    """`value` as an operand of a field or vector: a pandas table is an array, in the order of the labels."""
+    if not outside.is_pandas(fn, value) or getattr(field, "role", None) != "live":
+        return value
+    if not field.numpy:
+        return outside.table_values(fn, value)
+    if field.fetched is None or field.fetched.store.spec.fields[field.fetched.path.partition(".")[0]].per:
+        raise Unsupported("a table beside this kind of field; use .to_numpy()")
+    return outside.table_values(fn, value, field.fetched.store, whole and isinstance(field, Stored))
 
 
 def _call(method: Method, fn: Function, layer: LayerRef, /, *args: Any, **keywords: Any) -> Any:
@@ -120,7 +190,7 @@ def _call(method: Method, fn: Function, layer: LayerRef, /, *args: Any, **keywor
         raise Unsupported("a layer method calls another layer's method; script both in a layer_program")
     if method.options.compile is False:
         raise Unsupported(f"{method.name} has compile=False")
-    signature = inspect.signature(method.function)
+    signature = signature_of(method.function)
     try:
         given = signature.bind(layer, *args, **keywords).arguments
     except TypeError as error:
@@ -130,22 +200,47 @@ def _call(method: Method, fn: Function, layer: LayerRef, /, *args: Any, **keywor
         missing = () if parameter.default is parameter.empty else parameter.default
         value = given[name] if name in given else outside.lift(fn, fn.probes.constant(missing), name)
         spread = method.per_unit.get(name)
-        values.append(_spread(fn, value, layer, spread, name) if spread else arrays.settled(fn, value, name))
+        others = tuple(other for other_name, other in given.items() if other_name != name)
+        values.append(
+            _spread(fn, value, layer, spread, name, others) if spread else arrays.settled(fn, value, name)
+        )
     return layer_calls.call(fn, method, layer, values)
 
 
-def _spread(fn: Function, value: Any, layer: LayerRef, kind: PerUnit, name: str) -> Any:
+def _spread(fn: Function, value: Any, layer: LayerRef, kind: PerUnit, name: str, others: Any) -> Any:
     """A `LayerParam` argument as one row for each unit, or as a number if it is the same for all."""
     if isinstance(value, Num) and not kind.rows:
-        return memory.fitted(fn, value, kind.number, name).but(numpy=False) if kind.number else value
+        return (
+            memory.fitted(fn, value, kind.number, name)
+            if kind.number
+            else value.but(numpy=False, single=False)
+        )
+    if outside.is_pandas(fn, value):
+        value = outside.table_values(fn, value, layer.store, layer.order is None)
+    if isinstance(value, Num):
+        raise Unsupported(f"{name} takes a vector for each unit, not one number")
     array = numpy_calls.array_of(fn, value)
     row = array.shape[-1:] if kind.rows else ()
     if len(array.shape) > len(layer.shape + row):
         raise Unsupported(f"{name} has more axes than the layer")
     array = broadcasting.stretched(fn, array, layer.shape + row, name)
     number = kind.number or Number(WIDE[arrays.sample(array).kind])
-    private = isinstance(array, Stored) and array.strides is None and array.cells.number == number
-    if not (private and all(map(memory.is_scratch, array.cells.homes))):  # type: ignore[union-attr]
+    # The method gets a copy, unless nothing could tell: it may change a row, or this array by another name.
+    visible = [
+        part.homes
+        for part in parts_of((others, tuple(fn.env.values()) if row else ()))
+        if isinstance(part, Cells)
+    ]
+    if not (
+        isinstance(array, Stored)
+        and array.strides is None
+        and array.cells.number == number
+        and not array.read_only
+        and all(
+            memory.is_scratch(home) and not any(home in homes for homes in visible)
+            for home in array.cells.homes
+        )
+    ):
         array = arrays.materialized(fn, arrays.computed(fn, array), name, number)
     return dataclasses.replace(array, shape=(arrays.total_size(layer.shape), *row))
 

@@ -1,25 +1,52 @@
-"""The table of library functions that compile. Adding one is a line."""
+"""Calling a library function: checking the call against its entry in the table, then lowering it."""
 
 import dataclasses
 import functools
 import inspect
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from jlayer_py.compiler.emit import flow, scalars
 from jlayer_py.compiler.emit.function import Function
-from jlayer_py.compiler.emit.values import Num, Unsupported
-from jlayer_py.compiler.lower import builtin, calls, draws, iteration, layers, numpy_calls, prelude, recipes
-from jlayer_py.compiler.lower.objects import Array, Bound, Builtin, Helper
+from jlayer_py.compiler.emit.values import NONE, Either, Num, Unsupported, as_test
+from jlayer_py.compiler.functions import TABLE, Entry, Parameter
+from jlayer_py.compiler.lower import (
+    arrays,
+    builtin,
+    calls,
+    draws,
+    iteration,
+    layers,
+    numpy_calls,
+    outside,
+    prelude,
+    recipes,
+)
+from jlayer_py.compiler.lower.objects import Array, Bound, Builtin, Helper, Rng, Series, Stored
 from jlayer_py.unit.annotations import record_type
 
 signature = functools.lru_cache(maxsize=512)(inspect.signature)
 
+#: These convert or rearrange numbers without computing on them, so their precision does not matter.
+_EXACT_IN_SINGLE = {
+    "array",
+    "asarray",
+    "astype",
+    "copy",
+    "flatten",
+    "ravel",
+    "reshape",
+    "shape",
+    "item",
+    "float64",
+}
+
 
 @functools.cache
-def _table() -> dict[Any, Any]:
+def _lowerings() -> dict[Any, Any]:
+    """How each function is compiled: by a function that writes its code, or as a `Helper` of the prelude."""
     return {
         range: iteration.range_of,
         zip: iteration.zipped,
@@ -35,42 +62,116 @@ def _table() -> dict[Any, Any]:
         prelude.draw_index: draws.draw_index,
         **builtin.table(),
         **numpy_calls.table(),
-        **layers.SELECTORS,
-        **{
-            function: functools.partial(_numpy_recipe, recipe) if _is_numpys(function) else Helper(recipe)
-            for function, recipe in recipes.RECIPES.items()
-        },
+        **{function: Helper(recipe) for function, recipe in recipes.RECIPES.items()},
     }
 
 
-def _is_numpys(function: Any) -> bool:
-    return isinstance(function, np.ufunc) or function.__module__.startswith("numpy")
+@functools.cache
+def _entries() -> dict[Any, Entry]:
+    return {entry.function: entry for entry in TABLE.values() if entry.function}
 
 
-def _numpy_recipe(recipe: Any, fn: Function, /, *args: Any, **keywords: Any) -> Any:
-    result = calls.in_prelude(fn, recipe, *args, **keywords)
-    if isinstance(result, Num) and not numpy_calls.gives_numpy(fn, *args, *keywords.values()):
-        return result.but(numpy=False)
-    return result
-
-
-def lookup(function: Any) -> Any:
-    name = getattr(function, "__name__", type(function).__name__)
-    lower: Callable[..., Any] | None = _table().get(function) if callable(function) else None
-    if lower is None and isinstance(function, type):
-        if dataclasses.is_dataclass(function) and (record := record_type(function, {})):
-            lower = functools.partial(builtin.new_record, record)
-        elif hasattr(function, "__members__") and issubclass(function, int):
-            lower = functools.partial(builtin.enum_member, function)
-    if lower is None:
-        from_random = "random" in type(getattr(function, "__self__", function)).__module__
-        advice = (
-            " keeps hidden state; pass a np.random.Generator as an argument"
-            if from_random
-            else " is not among the functions that compile"
-        )
-        raise Unsupported(f"{name}(){advice}")
+def _callee(lower: Any, name: str) -> Any:
     return lower if isinstance(lower, Helper) else Builtin(lower, name)
+
+
+def lookup(function: Any, trusted: bool = False) -> Any:
+    """What a call of `function` is compiled by. The prelude's own calls are `trusted`, and skip the table."""
+    name = getattr(function, "__name__", type(function).__name__)
+    if callable(function) and function in layers.SELECTORS:
+        return Builtin(layers.SELECTORS[function], name)
+    if callable(function) and function in _lowerings():
+        lower = _callee(_lowerings()[function], name)
+        if trusted:
+            return lower
+        if function in _entries():
+            return Builtin(functools.partial(_checked, _entries()[function], lower), name)
+    if isinstance(function, type):
+        if dataclasses.is_dataclass(function) and (record := record_type(function, {})):
+            return Builtin(functools.partial(builtin.new_record, record), name)
+        if hasattr(function, "__members__") and issubclass(function, int):
+            return Builtin(functools.partial(builtin.enum_member, function), name)
+    if "random" in type(getattr(function, "__self__", function)).__module__:
+        raise Unsupported(f"{name}() keeps hidden state; pass a np.random.Generator as an argument")
+    raise Unsupported(f"{name}() is not among the functions that compile")
+
+
+def method(fn: Function, owner: str, name: str) -> Any:
+    """A method of an "array" or of an "rng"."""
+    if (entry := TABLE.get(f"{owner}.{name}")) is None:
+        raise Unsupported(f"{owner}.{name} is not among the functions that compile")
+    own = draws.table() if owner == "rng" else {**numpy_calls.METHODS, "tolist": builtin.to_list}
+    lower = _callee(own.get(name) or _lowerings()[getattr(np, name)], entry.name)
+    return lower if fn.scope.in_prelude else Builtin(functools.partial(_checked, entry, lower), entry.name)
+
+
+def _checked(entry: Entry, lower: Any, fn: Function, /, *args: Any, **keywords: Any) -> Any:
+    receiver, args = (args[:1], args[1:]) if args and isinstance(args[0], Rng) else ((), args)
+    names, given, named = list(entry.parameters), list(args), dict(keywords)
+    for name in names[len(args) :]:
+        if entry.parameters[name].passing == "required":
+            if not (entry.named and name in named):
+                raise Unsupported(f"{entry.name}() with these arguments")
+            given.append(named.pop(name))
+    operands = []
+    for key in [*range(len(given)), *named]:
+        holder: Any = named if isinstance(key, str) else given
+        name, parameter = _parameter(entry, key)
+        holder[key] = _operand(fn, entry, name, parameter, holder[key])
+        operands.append(holder[key])
+    result = calls.call(fn, lower, *receiver, *given, **named)
+    if entry.gives == "own":
+        return result
+    if not entry.view and isinstance(result, Array) and any(result is operand for operand in operands):
+        result = arrays.computed(fn, result)
+    return _typed(result, entry, entry.gives == "numpy" or arrays.numpy_flag(*operands))
+
+
+def _parameter(entry: Entry, key: int | str) -> tuple[str, Parameter]:
+    """The parameter that takes the argument at this place or of this name."""
+    if isinstance(key, str):
+        if (found := entry.parameters.get(key)) and found.passing in ("optional", "keyword"):
+            return key, found
+        raise Unsupported(f"{entry.name}() with {key}=")
+    for place, (name, parameter) in enumerate(entry.parameters.items()):
+        if parameter.passing == "many" or (place == key and parameter.passing != "keyword"):
+            return name, parameter
+    raise Unsupported(f"{entry.name}() with so many arguments")
+
+
+def _operand(fn: Function, entry: Entry, name: str, parameter: Parameter, value: Any) -> Any:
+    """`value` as a number or an array, if it is an operand, once the entry is found to allow it."""
+    of_numpy = entry.name.startswith(("np.", "array.", "rng."))
+    if parameter.ranks and value != NONE:
+        value = flow.solid(fn, value)
+        if entry.name in ("np.array", "np.asarray") and outside.is_pandas(fn, value):
+            return value
+        if entry.name == "bool" or (not of_numpy and not isinstance(value, Array | Num)):
+            return value  # Python's functions take other things too, which their lowering looks at.
+        if of_numpy and entry.name != "rng.shuffle" and isinstance(value, tuple | Series | Array):
+            value = numpy_calls.array_of(fn, value)
+        rank = len(value.shape) if isinstance(value, Array) else 0
+        like = arrays.sample(value) if rank else arrays.number(fn, value)
+        if min(rank, 3) not in parameter.ranks:
+            what = f"an array of {rank} axes" if rank > 1 else "a vector" if rank else "a number"
+            raise Unsupported(f"{entry.name}() with {what} for {name}{arrays.advice_on(fn, value)}")
+        kinds = {like.kind, *([int] if like.whole else []), *([bool] if like.boolean else [])}
+        if strange := kinds.difference(parameter.kinds):
+            raise Unsupported(f"{entry.name}() with {strange.pop().__name__} values for {name}")
+    is_numeric = isinstance(value, Stored) or getattr(value, "sample", None)
+    single = arrays.sample(value).single if is_numeric else getattr(value, "single", False)
+    if of_numpy and single and entry.name.rpartition(".")[2] not in _EXACT_IN_SINGLE:
+        raise Unsupported("arithmetic in single precision; convert the array with .astype(float)")
+    return value
+
+
+def _typed(result: Any, entry: Entry, numpy: Any) -> Any:
+    if isinstance(result, tuple):
+        return tuple(_typed(part, entry, numpy) for part in result)
+    if isinstance(result, Num):
+        is_pythons = entry.function is np.count_nonzero and type(np.count_nonzero([1])) is int
+        return result.but(numpy=not is_pythons and numpy, enum=None)
+    return dataclasses.replace(result, numpy=numpy)
 
 
 def attribute(fn: Function, value: Any, name: str) -> Any:
@@ -80,12 +181,13 @@ def attribute(fn: Function, value: Any, name: str) -> Any:
             fn.probes.forget_tables()
             raise Unsupported(f".{name} of a list or tuple")
         return Bound(Helper(recipes.list_index if name == "index" else recipes.list_count), value)
-    if name == "tolist" and isinstance(value, Array) and len(value.shape) == 1:
-        return Bound(lookup(list), value)
     if isinstance(value, Array) and name in numpy_calls.PROPERTIES:
         return numpy_calls.PROPERTIES[name](fn, value)
-    if name in numpy_calls.METHODS:
-        return Bound(Builtin(numpy_calls.METHODS[name], name), value)
-    if name in numpy_calls.FUNCTION_METHODS and (isinstance(value, Array) or value.numpy):
-        return Bound(lookup(getattr(np, name)), value)
-    raise Unsupported(f".{name} of {'an array' if isinstance(value, Array) else 'a number'}")
+    number = value.number if isinstance(value, Either) else value
+    if isinstance(number, Num) and number.numpy is not True:
+        if not number.numpy:
+            raise Unsupported(f".{name} of a number")
+        error = AttributeError(f"a Python number has no attribute {name!r}")
+        where = scalars.negation(as_test(number.numpy))
+        fn.check(scalars.both(where, value.is_number) if isinstance(value, Either) else where, error)
+    return Bound(method(fn, "array", name), value)

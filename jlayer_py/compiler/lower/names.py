@@ -14,13 +14,12 @@ from jlayer_py.compiler.lower.objects import Comprehension, Helper, LayerRef, Sc
 from jlayer_py.compiler.source import class_name
 
 
-class ChangesKind(Unsupported):
-    def __init__(self, key: tuple[Scope, str], later: Any) -> None:
-        reason = "holds a different kind or shape of value on different paths"
-        if isinstance(later, LayerRef):
-            reason = "is one layer or another; to take turns, write (a if step % 2 else b).method()"
-        super().__init__(f"{key[1]} {reason}")
-        self.key, self.later = key, later
+def _unreadable(name: str, conflict: Conflict) -> Unsupported:
+    if isinstance(conflict.later, LayerRef):
+        return Unsupported(
+            f"{name} is one layer or another; to take turns, write (a if step % 2 else b).method()"
+        )
+    return Unsupported(f"{name} {conflict.reason}")
 
 
 def mangled(fn: Function, name: str) -> str:
@@ -55,11 +54,11 @@ def read(fn: Function, name: str) -> Any:
         fn.check(negation(value.present), unbound, harmless=False)
         value = value.value
     if isinstance(value, Conflict):
-        raise ChangesKind(key, value.later)
+        raise _unreadable(name, value)
     if isinstance(value, quick.Sum):
         raise quick.NotASum(key)
     if _is_iterator(value) and not key[0].in_prelude:
-        fn.env[key] = Conflict()  # It is used up, as far as anyone knows.
+        fn.env[key] = Conflict(reason="is an iterator that may be used up; make a list of it")
     return value
 
 

@@ -19,6 +19,7 @@ from jlayer_py.compiler.lower import (
     indexing,
     iteration,
     operators,
+    outside,
     prelude,
     stores,
 )
@@ -50,6 +51,10 @@ _REDUCTIONS = {
 }
 
 
+_MAY_BE_A_VIEW = "NumPy may or may not copy this array to reshape it, and it is written; take a .copy()"
+_NEED_AN_ELEMENT = (prelude.array_min, prelude.array_max, prelude.argmin, prelude.argmax)
+
+
 def _ufunc(operation: Callable[..., Num], arity: int) -> Callable[..., Any]:
     def lower(fn: Function, *args: Any) -> Any:
         if len(args) != arity:
@@ -74,9 +79,16 @@ def _rounding(name: str, fn: Function, value: Num) -> Num:
 
 
 def _clip(
-    fn: Function, values: Any, a_min: Any = NONE, a_max: Any = NONE, *, min: Any = NONE, max: Any = NONE
+    fn: Function, values: Any, a_min: Any = None, a_max: Any = None, *, min: Any = NONE, max: Any = NONE
 ) -> Any:
-    for op, bound in ((">", a_min), (">", min), ("<", a_max), ("<", max)):
+    if (a_min is None) != (a_max is None) or (a_min is not None and (min, max) != (NONE, NONE)):
+        raise Unsupported("np.clip() takes both a_min and a_max, or neither")
+    return _clipped(fn, values, *((min, max) if a_min is None else (a_min, a_max)))
+
+
+def _clipped(fn: Function, values: Any, min: Any = NONE, max: Any = NONE) -> Any:
+    values = _cast(fn, values) if min == max == NONE else values
+    for op, bound in ((">", min), ("<", max)):
         if bound != NONE:
             values = broadcasting.elementwise(
                 fn, functools.partial(maths.numpy_extreme, fn, op), values, bound
@@ -93,7 +105,7 @@ def _heaviside(fn: Function, value: Num, middle: Num) -> Num:
 def _where(fn: Function, condition: Num, yes: Num, no: Num) -> Num:
     kind = flow.joined([yes, no], "").kind
     yes, no = (as_float(side) if kind is float else scalars.promoted(fn, side, kind) for side in (yes, no))
-    return flow.choose(fn, truth(condition), yes, no)
+    return flow.choose(fn, truth(condition), yes.bare(), no.bare())
 
 
 def array_of(fn: Function, value: Any) -> Array:
@@ -101,15 +113,10 @@ def array_of(fn: Function, value: Any) -> Array:
         fn, iteration.as_view(fn, value) if isinstance(value, Series) and value.reusable else value
     )
     if isinstance(value, Num):
-        return arrays.listed(fn, (value,))
+        value = arrays.listed(fn, (value,))
     if not isinstance(value, Array):
         raise Unsupported("an array is needed here")
-    return value
-
-
-def gives_numpy(fn: Function, *args: Any) -> bool:
-    """Whether a function of these gives NumPy numbers. A method's vectors give Python's."""
-    return fn.sweep is None or not any(isinstance(arg, Array) and arg.role != "list" for arg in args)
+    return arrays.computed(fn, value) if value.role == "list" else value
 
 
 def _reduction(
@@ -118,6 +125,8 @@ def _reduction(
     array, keeps = array_of(fn, values), truth(arrays.number(fn, keepdims)).known
     if keeps is None:
         raise Unsupported("keepdims must be a constant")
+    if isinstance(values, Num) and (keeps or axis != NONE):
+        raise Unsupported("a number has no axes")
     if keeps:
         result = _reduction(function, fn, array, axis, **options)
         axes = range(len(array.shape)) if axis == NONE else [axis.known % len(array.shape)]
@@ -127,9 +136,11 @@ def _reduction(
     ):
         raise Unsupported("axis must be a constant within the array's axes")
     if axis == NONE or len(array.shape) == 1:
-        return calls.in_prelude(fn, function, array, **options).but(numpy=gives_numpy(fn, values))
+        return calls.in_prelude(fn, function, array, **options)
     at = axis.known % len(array.shape)
     array = dataclasses.replace(array, role="array")
+    if function in _NEED_AN_ELEMENT:
+        fn.check(compare(fn, "==", array.shape[at], ZERO), ValueError("the axis is empty"), harmless=False)
 
     def line(index: arrays.Index) -> Any:
         return calls.in_prelude(
@@ -137,12 +148,6 @@ def _reduction(
         )
 
     return arrays.fresh(fn, array.shape[:at] + array.shape[at + 1 :], line)
-
-
-def _dot(fn: Function, a: Any, b: Any) -> Any:
-    if isinstance(a, Num) or isinstance(b, Num):
-        return broadcasting.elementwise(fn, functools.partial(operators.on_numbers, fn, "*"), a, b)
-    return operators.matmul(fn, a, b)
 
 
 def _outer(fn: Function, a: Any, b: Any) -> Any:
@@ -159,7 +164,14 @@ def _kind(dtype: Any, default: type) -> type:
 
 def _cast(fn: Function, values: Any, dtype: Any = NONE) -> Any:
     """A copy, in which numbers are converted as `astype` does it."""
+    values = outside.table_values(fn, values) if outside.is_pandas(fn, values) else values
     values = values if isinstance(values, Num) else arrays.computed(fn, array_of(fn, values))
+    if dtype == NONE:
+        return values.but(numpy=True, enum=None) if isinstance(values, Num) else values
+    # Converting a single-precision number is exact.
+    values = (
+        values.bare() if isinstance(values, Num) else dataclasses.replace(values, sample=values.sample.bare())
+    )
     kind = _kind(dtype, (values if isinstance(values, Num) else arrays.sample(values)).kind)
     convert: Any = {bool: truth, int: functools.partial(maths.to_int, fn, "trunc"), float: as_float}[kind]
     return broadcasting.elementwise(fn, convert, values)
@@ -168,8 +180,17 @@ def _cast(fn: Function, values: Any, dtype: Any = NONE) -> Any:
 def _asarray(fn: Function, values: Any, dtype: Any = NONE) -> Any:
     if isinstance(values, Stored) and values.role == "array":
         if dtype == NONE or WIDE[_kind(dtype, float)] == values.cells.number.dtype:
-            return values
-    return _cast(fn, values, dtype)
+            return dataclasses.replace(values, renews=False)
+    result, role = _cast(fn, values, dtype), getattr(values, "role", "list")
+    if outside.is_pandas(fn, values) or (
+        role != "list" and arrays.sample(result).kind is arrays.sample(values).kind
+    ):
+        if role == "live or array":
+            raise Unsupported("np.asarray() of what may be a field or an array")
+        if not isinstance(values, Stored) or role == "live":
+            read_only = role != "array" or values.read_only
+            return dataclasses.replace(result, read_only=read_only, shared=getattr(values, "shared", None))
+    return result
 
 
 def shape_argument(fn: Function, shape: Any) -> tuple[Num, ...]:
@@ -184,8 +205,15 @@ def shape_argument(fn: Function, shape: Any) -> tuple[Num, ...]:
 
 
 def _full(fn: Function, shape: Any, fill_value: Any, dtype: Any = NONE) -> View:
-    value = fn.let("value", _cast(fn, arrays.number(fn, fill_value), dtype).but(numpy=False))
+    value = arrays.number(fn, fill_value)
+    if dtype == NONE and (value.whole or value.boolean or value.single):
+        raise Unsupported("np.full() of a number whose type varies, or is float32; give it a dtype")
+    value = fn.let("value", _cast(fn, value, dtype).bare())
     return View(shape_argument(fn, shape), value, lambda _: value, flat=True)
+
+
+def _arange(fn: Function, start: Any, stop: Any = None, step: Any = ONE) -> Any:
+    return _cast(fn, iteration.range_of(fn, start, stop, step))
 
 
 def _like(value: Num, fn: Function, array: Any, dtype: Any = NONE) -> View:
@@ -198,29 +226,61 @@ def _filled(value: float) -> Callable[..., View]:
 
 
 def _reshape(fn: Function, values: Any, *shape: Any) -> Array:
-    array = arrays.flattened(fn, array_of(fn, values))
+    source = array_of(fn, values)
+    array = arrays.flattened(fn, source)
     sizes = [
         iteration.integer(fn, size)
         for size in (shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape)
     ]
     given = shape_argument(fn, tuple(size for size in sizes if size.known != -1) or (ONE,))
     count = functools.reduce(functools.partial(arithmetic, fn, "*"), given)
-    free = arithmetic(fn, "//", array.shape[0], count) if any(size.known == -1 for size in sizes) else ONE
     error = lambda size: ValueError(f"cannot reshape an array of size {size} in this way")  # noqa: E731
+    open_sizes, free = sum(size.known == -1 for size in sizes), ONE
+    if open_sizes > 1 or not sizes:
+        raise Unsupported("a shape with no axes, or with -1 twice")
+    if open_sizes:
+        fn.check(compare(fn, "==", count, ZERO), error, array.shape[0], harmless=False)
+        free = arithmetic(fn, "//", array.shape[0], count)
     fn.check(
         compare(fn, "!=", plain("*", count, free), array.shape[0]), error, array.shape[0], harmless=False
     )
     result = tuple(free if size.known == -1 else size.but(lo=max(size.lo, 0)) for size in sizes)
-    if isinstance(array, Stored) and array.role == "array" and array.strides is None:
-        return dataclasses.replace(array, shape=result)
-    like = Stored(None, ZERO, result)  # type: ignore[arg-type]
-    get = lambda index: arrays.get(fn, array, (arrays.address(like, index),))  # noqa: E731
-    return View(result, arrays.sample(array), get, reads=arrays.scattered(array), flat=True)
+    grid = Stored(None, ZERO, result)  # type: ignore[arg-type]
+    if isinstance(array, Stored) and array.role == "array":
+        strides = array.strides and tuple(
+            plain("*", step, array.strides[0]) for step in arrays.strides_of(grid)
+        )
+        return dataclasses.replace(array, shape=result, strides=strides)
+    get = lambda index: arrays.get(fn, array, (arrays.address(grid, index),))  # noqa: E731
+    copy = View(
+        result, arrays.sample(array), get, reads=arrays.scattered(array), flat=True, numpy=array.numpy
+    )
+    return _in_place_of_view(copy, source)
+
+
+def _in_place_of_view(copy: View, source: Array) -> View:
+    """A copy of `source` in another shape, of which NumPy may give a view."""
+    if source.role == "live":
+        return dataclasses.replace(copy, read_only=True, renews=True)
+    if source.role == "live or array" or (source.read_only and not arrays.is_flat(source)):
+        raise Unsupported("reshaping what may be a field, or a snapshot that is not contiguous")
+    shared = source.shared if isinstance(source, View) and arrays.is_pending(source) else _MAY_BE_A_VIEW
+    return dataclasses.replace(copy, shared=shared, **arrays.traits(source))
+
+
+def _ravel(fn: Function, a: Any) -> Array:
+    source = array_of(fn, a)
+    if isinstance(source, Stored) and source.strides and len(source.shape) == 1:
+        return _in_place_of_view(arrays.computed(fn, source), source)  # only a contiguous one gives a view
+    return _reshape(fn, source, const(-1))
 
 
 def _concatenate(fn: Function, parts: Any, /) -> Stored:
-    pieces = [array_of(fn, part) for part in iteration.unpacked(fn, parts)]
-    if any(len(piece.shape) != 1 for piece in pieces) or not pieces:
+    given = iteration.unpacked(fn, parts)
+    pieces = [array_of(fn, part) for part in given if not isinstance(part, Num)]
+    if any(len(piece.shape) != 1 or arrays.sample(piece).single for piece in pieces) or len(pieces) < max(
+        len(given), 1
+    ):
         raise Unsupported("np.concatenate() of anything but vectors")
     kind = flow.joined([arrays.sample(piece) for piece in pieces], "").kind
     total = functools.reduce(functools.partial(plain, "+"), (piece.shape[0] for piece in pieces))
@@ -228,7 +288,7 @@ def _concatenate(fn: Function, parts: Any, /) -> Stored:
     for piece in pieces:
         arrays.assign(fn, dataclasses.replace(result, offset=start, shape=piece.shape), piece)
         start = fn.let("start", plain("+", start, piece.shape[0]))
-    return result
+    return dataclasses.replace(result, numpy=arrays.numpy_flag(*pieces))
 
 
 def _unravel(fn: Function, indices: Any, shape: Any) -> tuple[Any, ...]:
@@ -246,12 +306,16 @@ def _unravel(fn: Function, indices: Any, shape: Any) -> tuple[Any, ...]:
 
 
 def _nonzero(fn: Function, values: Any, /) -> tuple[Any, ...]:
+    if isinstance(values, Num):
+        raise Unsupported("the places of a number")
     array = array_of(fn, values)
     places = calls.in_prelude(fn, prelude.flatnonzero, array)
     return (places,) if len(array.shape) == 1 else _unravel(fn, places, array.shape)
 
 
 def _fill(fn: Function, array: Any, value: Any, /) -> Any:
+    if not isinstance(array, Array):
+        raise Unsupported(".fill() of a number")
     arrays.assign(fn, array, arrays.number(fn, value))
     return NONE
 
@@ -263,7 +327,7 @@ def _item(fn: Function, value: Any, /) -> Num:
             compare(fn, "!=", size, ONE), ValueError("only an array of size 1 has an item"), harmless=False
         )
         value = arrays.get(fn, value, (ZERO,))
-    return value.but(numpy=False)
+    return value.but(numpy=False, single=False, enum=None)
 
 
 def _room(fn: Function, length: Num, like: Num) -> Stored:
@@ -283,13 +347,12 @@ PROPERTIES: dict[str, Callable[..., Any]] = {
 METHODS: dict[str, Callable[..., Any]] = {
     "copy": lambda fn, values, /: _cast(fn, values),
     "astype": lambda fn, values, dtype: _cast(fn, values, dtype),
-    "flatten": lambda fn, values, /: _cast(fn, _reshape(fn, values, const(-1))),
+    "flatten": lambda fn, values, /: arrays.computed(fn, arrays.flattened(fn, array_of(fn, values))),
+    "clip": _clipped,
     "reshape": _reshape,
     "fill": _fill,
     "item": _item,
 }
-#: Methods that do what NumPy's function of the same name does.
-FUNCTION_METHODS = "sum prod mean var std min max any all argmin argmax dot clip round ravel cumsum".split()
 
 
 def table() -> dict[Any, Any]:
@@ -335,7 +398,7 @@ def table() -> dict[Any, Any]:
         np.nonzero: _nonzero,
         np.unravel_index: _unravel,
         np.clip: _clip,
-        np.dot: _dot,
+        np.dot: operators.matmul,
         np.matmul: operators.matmul,
         np.outer: _outer,
         np.cumsum: lambda fn, a: calls.in_prelude(fn, prelude.cumsum, array_of(fn, a)),
@@ -352,14 +415,15 @@ def table() -> dict[Any, Any]:
         np.zeros_like: functools.partial(_like, ZERO),
         np.empty_like: functools.partial(_like, ZERO),
         np.ones_like: functools.partial(_like, ONE),
-        np.arange: lambda fn, *bounds: _cast(fn, iteration.range_of(fn, *bounds)),
+        np.arange: _arange,
         np.shape: lambda fn, a: () if isinstance(a, Num) else array_of(fn, a).shape,
-        np.ravel: lambda fn, a: _reshape(fn, a, const(-1)),
+        np.ravel: _ravel,
         np.reshape: _reshape,
         np.concatenate: _concatenate,
         prelude.flat: lambda fn, a: arrays.flattened(fn, array_of(fn, a)),
         prelude.zero_like: lambda fn, a: const(0.0) if arrays.sample(array_of(fn, a)).kind is float else ZERO,
         prelude.is_whole: lambda fn, a: const(arrays.sample(array_of(fn, a)).kind is not float),
+        prelude.kept: arrays.settled,
         prelude.room: _room,
         prelude.head: _head,
     }

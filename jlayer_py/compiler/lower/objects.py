@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from jlayer_py.compiler.emit.values import Cells, Compound, Home, Num
+from jlayer_py.compiler.emit.values import Cells, Compound, Flag, Home, Num
 from jlayer_py.compiler.liveness import Liveness, Names
 from jlayer_py.unit.numbers import Record
 from jlayer_py.unit.spec import Field, UnitSpec
@@ -62,11 +62,23 @@ class Table(Compound):
 
 
 @dataclass(frozen=True)
+class Fetched(Compound):
+    """Which field layer an array is, and how often it had been assigned from another when it was fetched."""
+
+    store: StoreRef
+    path: str
+    stamp: Num
+
+
+@dataclass(frozen=True)
 class Stored(Compound):
     """An array in memory. Without `strides` it is contiguous.
 
     `role` is "array", "list", or "live" for a vector or field, whose slices are copies. `identity` is the
     launcher variable of the outside array that this is part of, or a set of them where paths have met.
+
+    `numpy` is false if it, and what is computed from it, read as Python numbers. So among the live arrays it
+    tells a layer's field from a unit's vector. A `read_only` array that `renews` gives a new one for `+=`.
     """
 
     cells: Cells
@@ -81,6 +93,12 @@ class Stored(Compound):
     ahead: Any = None
     #: For a list, Python's type at each depth (list, tuple or ndarray), unless they are all lists.
     nesting: tuple[type, ...] = ()
+    numpy: Flag = True
+    read_only: Flag = False
+    renews: Flag = False
+    #: For a list of several types of number, the flags of each element. See `elements.py`.
+    tags: Cells | None = None
+    fetched: Fetched | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +122,14 @@ class View:
     nesting: tuple[type, ...] = ()
     #: Temporary memory that has to stay as it is while a variable holds this view.
     sources: tuple[Any, ...] = ()
+    numpy: Flag = True
+    read_only: Flag = False
+    renews: Flag = False
+    fetched: Fetched | None = None
+    #: For a list of arrays that lie elsewhere: the array at an index.
+    row: Callable[[Num], Any] | None = None
+    #: If Python may share this memory where we copy it: why neither may be written once it is kept.
+    shared: str | None = None
 
 
 Array = Stored | View
@@ -119,6 +145,8 @@ class Series:
     #: What it draws on, which has to stay as it is while a loop runs.
     sources: tuple[Any, ...] = ()
     reusable: bool = False
+    #: Whether taking an item runs the user's code.
+    lazy: bool = False
 
 
 @dataclass(frozen=True)

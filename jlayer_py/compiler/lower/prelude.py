@@ -30,11 +30,15 @@ def head(values: Any, count: Any) -> Any:
     """The first `count` elements of a temporary array, which has that many."""
 
 
+def kept(value: Any) -> Any:
+    """`value`, worked out now if it is an array expression."""
+
+
 def draw_index(rng: Any, most: Any) -> Any:
     """NumPy's `random_interval`: an integer from 0 to `most`."""
 
 
-PRIMITIVES = (flat, is_whole, zero_like, room, head, draw_index)
+PRIMITIVES = (flat, is_whole, zero_like, room, head, kept, draw_index)
 
 
 def builtin_sum(items: Any, /, start: Any = 0) -> Any:
@@ -44,7 +48,7 @@ def builtin_sum(items: Any, /, start: Any = 0) -> Any:
     return total
 
 
-def builtin_prod(items: Any, /, start: Any = 1) -> Any:
+def builtin_prod(items: Any, /, *, start: Any = 1) -> Any:
     total = start
     for item in items:
         total = total * item
@@ -75,12 +79,12 @@ def best_of(items: Any, largest: Any, key: Any) -> Any:
     for item in items:
         rank = item if key is None else key(item)
         if found is None or (rank > found[0] if largest else rank < found[0]):
-            found = (rank, item)
+            found = (rank, kept(item))
     return None if found is None else found[1]
 
 
 def distance(a: Any, b: Any, /) -> Any:
-    return math.sqrt(builtin_sum((x - y) ** 2 for x, y in zip(a, b, strict=True)))
+    return math.sqrt(builtin_sum((float(x) - float(y)) ** 2 for x, y in zip(a, b, strict=True)))
 
 
 def array_sum(values: Any) -> Any:
@@ -88,7 +92,7 @@ def array_sum(values: Any) -> Any:
 
 
 def array_prod(values: Any) -> Any:
-    return builtin_prod(flat(values), zero_like(values) + 1)
+    return builtin_prod(flat(values), start=zero_like(values) + 1)
 
 
 def count_nonzero(values: Any) -> Any:
@@ -210,8 +214,7 @@ def shuffle(rng: Any, values: Any) -> Any:
 
 
 def permutation(rng: Any, values: Any) -> Any:
-    result = room(len(values), zero_like(values))
-    result[:] = values
+    result = kept(np.array(values))
     shuffle(rng, result)
     return result
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jlayer_py.compiler.lower.prelude import flat, is_whole, norm, room, zero_like
+from jlayer_py.compiler.lower.prelude import flat, is_whole, kept, norm, room
 
 
 def vector_norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
@@ -25,7 +25,11 @@ def vector_norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False
 
 
 def average(a: Any, *, weights: Any = None) -> Any:
-    return np.mean(a) if weights is None else float(np.dot(flat(a), flat(weights))) / float(np.sum(weights))
+    if weights is None:
+        return np.mean(a)
+    if np.shape(a) != np.shape(weights):
+        raise TypeError("np.average() needs weights of the shape of the array")
+    return float(np.dot(np.multiply(flat(a), 1.0), flat(weights))) / float(np.sum(weights))
 
 
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
@@ -39,7 +43,7 @@ def logaddexp(a: Any, b: Any, /) -> Any:
 
 
 def reciprocal(x: Any, /) -> Any:
-    return np.where(np.equal(x, 1) | np.equal(x, -1), x, 0) if is_whole(x) else np.divide(1.0, x)
+    return np.floor_divide(1, np.abs(x)) * np.sign(x) if is_whole(x) else np.divide(1.0, x)
 
 
 def nan_to_num(x: Any, *, nan: Any = 0.0) -> Any:
@@ -77,16 +81,24 @@ def cross(a: Any, b: Any) -> Any:
     return np.array([a1 * b2 - a2 * b1, a2 * b0 - a0 * b2, a0 * b1 - a1 * b0])
 
 
+def vecdot(a: Any, b: Any, /) -> Any:
+    if np.shape(a)[-1] != np.shape(b)[-1]:
+        raise ValueError("np.vecdot() needs vectors of one length")
+    return np.sum(np.multiply(a, b), axis=-1)
+
+
 def diff(a: Any) -> Any:
     return np.subtract(np.asarray(a)[..., 1:], np.asarray(a)[..., :-1])
 
 
 def roll(a: Any, shift: Any) -> Any:
     count = len(flat(a))
-    return np.asarray(flat(a))[(np.arange(count) - shift) % count].reshape(np.shape(a))
+    return np.asarray(flat(a))[(np.arange(count) - shift) % max(count, 1)].reshape(np.shape(a))
 
 
 def linspace(start: Any, stop: Any, num: Any = 50) -> Any:
+    if num < 0:
+        raise ValueError("np.linspace() needs a number of points that is not negative")
     points = np.arange(num) * ((stop - start) / max(num - 1, 1)) + start
     return np.where((np.arange(num) == num - 1) & (num > 1), stop, points)
 
@@ -107,10 +119,19 @@ def _before(a: Any, b: Any) -> Any:
 
 
 def sort(a: Any) -> Any:
+    return _sort_in_place(kept(np.array(a)))
+
+
+def sorted_list(items: Any, /, *, reverse: Any = False) -> Any:
+    values = _sort_in_place(kept(list(items)))
+    if any(value != value for value in values):
+        raise ValueError("sorted() cannot order NaN; use np.sort, which puts it last")
+    return values[::-1] if reverse else values[:]
+
+
+def _sort_in_place(values: Any) -> Any:
     """Heapsort, with NaN last."""
-    (count,) = np.shape(a)
-    values = room(count, zero_like(a))
-    values[:] = a
+    count = len(values)
     for step in range(count + count // 2 - 1, 0, -1):
         if step < count:
             values[0], values[step] = values[step], values[0]
@@ -179,14 +200,14 @@ RECIPES = {
     np.median: median,
     np.ptp: lambda a: np.max(a) - np.min(a),
     np.vdot: lambda a, b, /: np.dot(flat(a), flat(b)),
-    np.vecdot: lambda a, b, /: np.sum(np.multiply(a, b), axis=-1),
+    np.vecdot: vecdot,
     np.signbit: lambda x, /: np.less(np.copysign(1.0, x), 0),
     np.reciprocal: reciprocal,
     np.inner: lambda a, b, /: np.dot(a, np.asarray(b).T),
     np.float_power: lambda a, b, /: np.power(np.multiply(a, 1.0), b),
     np.fmax: lambda a, b, /: np.where(np.greater_equal(a, b) | np.isnan(b), a, b),
     np.fmin: lambda a, b, /: np.where(np.less_equal(a, b) | np.isnan(b), a, b),
-    sorted: lambda items, /, *, reverse=False: list(sort(list(items))[:: -1 if reverse else 1]),
+    sorted: sorted_list,
     operator.add: lambda a, b, /: a + b,
     operator.sub: lambda a, b, /: a - b,
     operator.mul: lambda a, b, /: a * b,

@@ -14,7 +14,7 @@ from jlayer_py.compiler.emit.values import (
     Num,
     Unsupported,
 )
-from jlayer_py.compiler.lower import arrays, export, stores, units
+from jlayer_py.compiler.lower import arrays, either, export, stores, units
 from jlayer_py.compiler.lower.links import Links
 from jlayer_py.compiler.lower.objects import (
     SELF,
@@ -43,6 +43,7 @@ def snapshot(fn: Function, value: Any) -> Any:
     """What a method returns, in the form that its other `return`s can share."""
     if isinstance(value, RecordAt):
         return units.record_value(fn, value, value.field.element)
+    value = either.as_array(fn, value)
     return arrays.computed(fn, value) if isinstance(value, Array) else value
 
 

@@ -7,25 +7,36 @@ from collections.abc import Callable
 from typing import Any
 
 from jlayer_py.compiler.emit import flow, loops, quick, scalars
-from jlayer_py.compiler.emit.code import names_in
 from jlayer_py.compiler.emit.function import Function
-from jlayer_py.compiler.emit.values import FALSE, NONE, TRUE, ZERO, Const, Num, Unsupported
-from jlayer_py.compiler.liveness import Names
+from jlayer_py.compiler.emit.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    ZERO,
+    Const,
+    Items,
+    Num,
+    Unsupported,
+    as_test,
+)
+from jlayer_py.compiler.liveness import Names, names_read
 from jlayer_py.compiler.lower import (
     arrays,
     attributes,
     calls,
+    either,
     export,
     expressions,
     indexing,
     iteration,
+    layers,
     lists,
     names,
     operators,
     results,
     stores,
 )
-from jlayer_py.compiler.lower.objects import Array, RecordAt, Stored
+from jlayer_py.compiler.lower.objects import Array, RecordAt, RecordValue
 
 
 def block(fn: Function, body: list[ast.stmt]) -> None:
@@ -48,8 +59,8 @@ def _statement(fn: Function, node: ast.stmt) -> None:
         case ast.Assign(targets, value):
             result = evaluate(fn, value)
             result = arrays.settled(fn, result) if len(targets) > 1 or isinstance(result, tuple) else result
-            for target in targets:
-                assign(fn, target, result)
+            _drop_dead_views(fn, scope.live.after[node] | names_read(*targets))
+            _assign_each(fn, targets, (result,) * len(targets))
         case ast.AnnAssign(target, _, value) if value:
             assign(fn, target, evaluate(fn, value))
         case ast.AugAssign():
@@ -58,7 +69,7 @@ def _statement(fn: Function, node: ast.stmt) -> None:
             condition, keep = expressions.test(fn, test), _keeps(fn, scope.live.after[node])
             flow.branch(fn, condition, lambda: block(fn, body), lambda: block(fn, orelse), keep)
         case ast.For() | ast.While():
-            _loop_with_vector_sums(fn, node)
+            _loop(fn, node)
         case ast.Break() | ast.Continue():
             scope.loops[-1][isinstance(node, ast.Continue)].jump(fn)
         case ast.Return(value):
@@ -93,6 +104,26 @@ def _keeps(fn: Function, live: Names) -> flow.Keep:
     return lambda key: key[0] is not scope or key[1] in live or key[1] in scope.live.captured or " " in key[1]
 
 
+def _drop_dead_views(fn: Function, live: Names) -> None:
+    """Forget the names of vectors and records that are not read again, so that assigning copies nothing."""
+    keep = _keeps(fn, live)
+    fn.env = {
+        key: value
+        for key, value in fn.env.items()
+        if keep(key) or not (isinstance(value, RecordAt) or getattr(value, "role", None) == "live")
+    }
+
+
+def _assign_each(fn: Function, targets: list[ast.expr], values: tuple[Any, ...]) -> None:
+    """The values that wait for their turn are kept among the variables, since an assignment may affect them."""
+    waiting = fn.scope, f"values for {id(targets)}"
+    for target in targets:
+        fn.env[waiting] = values[1:]
+        assign(fn, target.value if isinstance(target, ast.Starred) else target, values[0])
+        if not isinstance(values := fn.env.pop(waiting), tuple):
+            raise Unsupported(f"a value that is being assigned {values.reason}")
+
+
 def assign(fn: Function, target: ast.expr, value: Any) -> None:
     match target:
         case ast.Name(name):
@@ -104,8 +135,7 @@ def assign(fn: Function, target: ast.expr, value: Any) -> None:
             value, owner, item = expressions.in_order(fn, [holder, key], value)
             _write_item(fn, owner, item, value)
         case ast.Tuple(parts) | ast.List(parts):
-            for part, item in zip(parts, _shares(fn, parts, value)):
-                assign(fn, part.value if isinstance(part, ast.Starred) else part, item)
+            _assign_each(fn, parts, _shares(fn, parts, value))
 
 
 def _shares(fn: Function, targets: list[ast.expr], value: Any) -> tuple[Any, ...]:
@@ -121,9 +151,10 @@ def _shares(fn: Function, targets: list[ast.expr], value: Any) -> tuple[Any, ...
 
 
 def _write_item(fn: Function, holder: Any, key: Any, value: Any) -> None:
-    holder = flow.solid(fn, holder)
+    holder = either.as_array(fn, flow.solid(fn, holder))
     if not isinstance(holder, Array):
         raise Unsupported("assigning to an item of this kind of object")
+    value = layers.beside(fn, holder, value, whole=key in (indexing.WHOLE, indexing.ELLIPSIS))
     indexing.write(fn, holder, expressions.plain_key(fn, key), value)
 
 
@@ -160,53 +191,60 @@ def _update(fn: Function, node: ast.AugAssign) -> None:
             )
     if isinstance(old, Num) and old.origin in fn.probes.without_axes:
         raise Unsupported("changing an array without axes in place")
-    op, in_place = operators.SYMBOLS[type(node.op)], isinstance(old, Array) and not arrays.is_pending(old)
-    old, operand = expressions.in_order(fn, [node.value], old)
-    if (
-        isinstance(old, Array)
-        and old.role == "list"
-        or isinstance(old, RecordAt)
-        and hasattr(old.field.element.cls, "__iadd__")
-    ):
+    old, operand = expressions.in_order(fn, [node.value], flow.solid(fn, old))
+    op = operators.SYMBOLS[type(node.op)]
+
+    def change(old: Any, operand: Any) -> None:
+        if isinstance(node.target, ast.Name) and isinstance(old, Num):
+            write(old)  # if it might have been an array, that memory is now free
+        _change(fn, op, old, operand, write, is_new)
+
+    is_new = isinstance(node.target, ast.Subscript) and isinstance(old, Array) and _is_copy(owner, item)
+    if either.among([old, operand]):
+        either.split(fn, change, old, operand)
+    else:
+        _change(fn, op, old, operand, write, is_new)
+
+
+def _is_copy(holder: Any, key: Any) -> bool:
+    """Whether `holder[key]` is a new array, which `+=` has to write back."""
+    return isinstance(holder, Array) and (holder.role == "live" or indexing.is_fancy(key))
+
+
+def _change(
+    fn: Function, op: str, old: Any, operand: Any, write: Callable[[Any], None], is_new: bool
+) -> None:
+    """`old op= operand`, where `write` stores a value in the place of `old`."""
+    has_own = isinstance(old, RecordAt | RecordValue) and any(
+        name.startswith("__i") and name[3:-2] in operators.SPECIAL.values()
+        for name in dir(attributes.class_of(fn, old))
+    )
+    if isinstance(old, Items) or getattr(old, "role", None) == "list" or has_own:
         raise Unsupported(f"{op}= on this kind of value")
     new = _regrouped(fn, old, operand) if fn.scope.in_prelude and op == "+" else None
     new = new or operators.binary(fn, op, old, operand)
     if fn.scope.in_prelude:
         write(arrays.settled(fn, new))
-    elif in_place:
-        arrays.assign(fn, old, new)
-    else:
+        return
+    if isinstance(old, Array) and old.role != "live" and old.numpy and not old.renews:
+        if not isinstance(new, Array) or arrays.sample(new).kind is not arrays.sample(old).kind:
+            raise Unsupported(f"{op}= would change the type of an array")
+    if is_new or not isinstance(old, Array):
         write(new)
+    else:
+        flow.branch(fn, as_test(old.renews), lambda: write(new), lambda: arrays.assign(fn, old, new))
 
 
 def _regrouped(fn: Function, total: Any, term: Any) -> Num | None:
     """A step of a float sum in the prelude. A long one may be regrouped; a short one gains nothing by it."""
     loop = fn.levels[-1].loop
-    if isinstance(total, Num) and isinstance(term, Num) and float in (total.kind, term.kind):
+    # A sum that may be one of ints has to stay exact.
+    if isinstance(total, Num) and isinstance(term, Num) and not (total.flag("whole") and term.flag("whole")):
         if loop and not loop.is_short and not (fn.sweep and loop.depth == stores.UNIT_BODY):
             fn.note("regrouped")
-            total, term = scalars.as_float(total), scalars.as_float(term)
-            return scalars.arithmetic(fn, "+", total, term).but(
-                code=f"add_regrouped({total}, {term})", known=None
-            )
+            code = f"add_regrouped({scalars.as_float(total)}, {scalars.as_float(term)})"
+            return scalars.arithmetic(fn, "+", total, term).but(code=code, known=None)
     return None
-
-
-def _loop_with_vector_sums(fn: Function, node: ast.For | ast.While) -> None:
-    """Write a loop. A variable that starts as a number and then holds vectors starts as a vector of it."""
-    while True:
-        roll_back = fn.checkpoint()
-        try:
-            return _loop(fn, node)
-        except names.ChangesKind as error:
-            roll_back()
-            start, later = fn.env.get(error.key), error.later
-            if not (isinstance(start, Num) and isinstance(later, Stored) and later.role == "array"):
-                raise
-            if any(not names_in(size.code) <= fn.depth.keys() for size in later.shape):
-                raise
-            fn.env[error.key] = vector = arrays.allocate(fn, later.shape, later.cells.number, error.key[1])
-            arrays.assign(fn, vector, start)
 
 
 def _items(fn: Function, node: ast.expr) -> Any:
@@ -222,7 +260,11 @@ def _items(fn: Function, node: ast.expr) -> Any:
             callee = expressions.evaluate(fn, node.func)
             return calls.call(fn, callee, *(_items(fn, arg) for arg in node.args))
     items = expressions.evaluate(fn, node)
-    return arrays.settled(fn, items) if getattr(items, "reads", None) else items
+    return arrays.settled(fn, items) if getattr(items, "reads", None) or _has_rows(items) else items
+
+
+def _has_rows(items: Any) -> bool:
+    return isinstance(items, Array) and len(items.shape) > 1
 
 
 def _loop(fn: Function, node: ast.For | ast.While) -> None:
@@ -282,8 +324,7 @@ def _fits(fn: Function, pattern: ast.pattern, value: Any) -> Num:
         case ast.MatchSingleton(None):
             return operators.identical(fn, value, NONE)
         case ast.MatchSingleton(expected) if isinstance(value, Num | Const):
-            is_bool = isinstance(value, Num) and value.kind is bool and not value.numpy
-            return operators.equal(fn, value, TRUE if expected else FALSE) if is_bool else FALSE
+            return operators.identical(fn, value, TRUE if expected else FALSE)
         case ast.MatchAs(inner, name):
             matches = _fits(fn, inner, value) if inner else TRUE
             if name:

@@ -56,7 +56,7 @@ def column(fn: Function, store: StoreRef, path: str, past: bool = False, anywher
     if number is None:
         raise Unsupported(f"{field.label} holds Python objects; for several numbers declare a Vector")
     if cls := store.spec.cls:
-        require_fields_in_place(cls)
+        require_fields_in_place(store.spec)
         fn.probes.same(f"{fn.probes.constant(cls)}.{field.name}")
     like = Cells("", number, frozenset([Home((store, path), field.label + path[len(field.name) :])]))
     cells = fn.input_cells(path, f"{store.variable}.columns[{path!r}]", like)

@@ -1,10 +1,11 @@
 """The kernel of a layer call: the loop over units, with the method written out as its body."""
 
-import inspect
+import dataclasses
 from typing import Any
 
 from jlayer_py.compiler import effects
 from jlayer_py.compiler.emit import loops
+from jlayer_py.compiler.emit.code import needed_names
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.interchange import interchange
 from jlayer_py.compiler.emit.values import (
@@ -26,6 +27,7 @@ from jlayer_py.compiler.lower.objects import (
     Unit,
 )
 from jlayer_py.errors import CompileError
+from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.spec import Method, PerUnit
 
 
@@ -40,6 +42,8 @@ class Sweep:
         self.units: Any = None
         #: The draws of a unit, if they are made ahead.
         self.draws_ahead: set[draws.Steady] = set()
+        #: Whether a unit can raise, which must leave the generator as if no later unit had drawn.
+        self.can_fail = False
         #: The links that the method uses, and those of its own unit by the code of their length.
         self.links: dict[Links, None] = {}
         self.lengths: dict[str, Links] = {}
@@ -72,7 +76,7 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> K
     sweep.turns = layer.rng and draws.permutation(fn, layer.rng, count)
     before = fn.place()
     low, high = (Num(fn.name(hint), int, 0, MAX_LENGTH) for hint in ("low", "high"))
-    names = list(inspect.signature(method.function).parameters)[1:]
+    names = list(signature_of(method.function).parameters)[1:]
 
     def run(turn: Num) -> None:
         sweep.units, sweep.place, fn.tests = stores.segment(fn), (turn, -1), ()
@@ -97,11 +101,13 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> K
         steady = {event for event in fn.events[mark:] if isinstance(event, draws.Steady)}
         if steady and "draw" not in fn.events[mark:]:
             # Every unit makes the same draws, so a segment's can come first, and leave it free to vectorise.
+            sweep.can_fail = not {"check", "exit"}.isdisjoint(fn.events[mark:])
             roll_back()
             sweep.draws_ahead = steady
             loops.counted(fn, low, high, run, "unit")
+    needed = needed_names(loop)
     for reduction in fn.reductions:
-        interchange(fn, sweep.units, reduction)
+        interchange(fn, sweep.units, reduction, needed)
     conflict = effects.conflict(fn.accesses, layer.distinct)
     if method.options.parallel and conflict:
         raise CompileError(f"{layer.store.spec.name}.{method.name} cannot run on threads: {conflict}")
@@ -124,4 +130,6 @@ def _own_share(fn: Function, value: Any, position: Num, kind: PerUnit) -> Any:
         )
     if isinstance(value, Array):
         value = indexing.read(fn, value, position.but(below=value.shape[0].code))
-    return value.but(enum=kind.number.enum) if isinstance(value, Num) and kind.number else value
+    if isinstance(value, Num):
+        return value.but(numpy=False, enum=kind.number.enum if kind.number else None)
+    return dataclasses.replace(value, numpy=False)

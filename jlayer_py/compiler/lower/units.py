@@ -9,7 +9,7 @@ from jlayer_py.compiler.emit import flow, memory
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import Unsupported, const, stored
-from jlayer_py.compiler.lower import arrays, attributes, prefetch, stores
+from jlayer_py.compiler.lower import arrays, attributes, prefetch, rebinding, stores
 from jlayer_py.compiler.lower.links import links_of
 from jlayer_py.compiler.lower.objects import SELF, Outside, RecordAt, RecordValue, Stored, Unit, View
 from jlayer_py.errors import writes_through_links
@@ -62,6 +62,9 @@ def write_field(fn: Function, unit: Unit, field: Field, value: Any) -> None:
         case Form.INDEX:
             fn.fail(AttributeError(f"{field.label} is the unit's index, which is read-only"))
         case Form.VECTOR | Form.LINKS:
+            if unit.past:
+                raise writes_through_links(field.label)
+            rebinding.before_assigning(fn, unit, field, value)
             arrays.assign(fn, read_field(fn, unit, field), value)
         case _:
             write_column(fn, unit, field.name, value, field.label)
@@ -85,6 +88,8 @@ def write_record(fn: Function, target: RecordAt, value: Any) -> None:
     checked = {
         name: memory.fitted(fn, item, number, f"{field.label}.{name}") for (name, number), item in members
     }
+    if not target.unit.past:
+        rebinding.before_assigning(fn, target.unit, field, value)
     for name, item in checked.items():
         write_column(fn, target.unit, f"{field.name}.{name}", item, f"{field.label}.{name}")
 
@@ -101,14 +106,18 @@ def _vector(fn: Function, unit: Unit, field: Field) -> Any:
         length, ahead = const(field.size), None
         start = plain("*", unit.index, length)
     cells = stores.column(fn, unit.store, field.name, unit.past)
-    vector = Stored(cells, start, (length,), role="live", label=field.label, owner=unit.owner, ahead=ahead)
+    vector = Stored(
+        cells, start, (length,), role="live", label=field.label, owner=unit.owner, ahead=ahead, numpy=False
+    )
     if not unit.past:
         return vector
 
     def refuse(index: Any, value: Any) -> None:
         raise writes_through_links(field.label)
 
-    return dataclasses.replace(arrays.computed(fn, vector), put=refuse, role="live", label=field.label)
+    return dataclasses.replace(
+        arrays.computed(fn, vector, "list"), put=refuse, role="live", label=field.label
+    )
 
 
 def _links(fn: Function, unit: Unit, field: Field) -> View:
@@ -129,7 +138,7 @@ def _links(fn: Function, unit: Unit, field: Field) -> View:
         at = fn.let("source", at)
         return Unit(source, at, NEARBY if nearby else owner, past, links.later_source(fn, unit, index[0]))
 
-    view = View((links.length(fn, unit),), None, linked, role="live", label=field.label)
+    view = View((links.length(fn, unit),), None, linked, role="live", label=field.label, numpy=False)
     if path is None:
         return view
     target = source.spec.fields[path.partition(".")[0]]

@@ -1,0 +1,76 @@
+"""Copies that NumPy would have given as views. They are read-only, since a write to one would be lost."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+A = TypeVar("A", bound=np.ndarray)
+
+_OPERATORS = "add sub mul truediv floordiv mod pow matmul lshift rshift and or xor".split()
+
+
+def locked(array: A) -> A:
+    array.flags.writeable = False
+    return array
+
+
+def lost_write() -> ValueError:
+    return ValueError(
+        "this is a read-only snapshot of a field, so the write would be lost. Write to the field in one step, "
+        "as in layer.x[i, j] = v or layer[i].x = v, or take a .copy() to write on."
+    )
+
+
+def is_basic(key: Any) -> bool:
+    """Whether NumPy answers this index with a view."""
+    parts = key if isinstance(key, tuple) else (key,)
+    return all(
+        part is None or part is ... or (isinstance(part, slice | int | np.integer) and type(part) is not bool)
+        for part in parts
+    )
+
+
+class Renewing(np.ndarray):
+    """While it is read-only, `+=` and its like give a new array, as they give a new tuple."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not self.flags.writeable:
+            raise lost_write()
+        super().__setitem__(key, value)
+
+
+def _renewing(name: str) -> Any:
+    def change(self: Renewing, other: Any) -> Any:
+        return getattr(super(Renewing, self), name)(other) if self.flags.writeable else NotImplemented
+
+    return change
+
+
+for _name in _OPERATORS:
+    setattr(Renewing, f"__i{_name}__", _renewing(f"__i{_name}__"))
+
+
+class Snapshot(Renewing):
+    """Part of a field layer. Whatever is computed from it is an ordinary array."""
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else np.asarray(array)
+
+    def copy(self, order: Any = "C") -> Any:
+        return np.array(self, order=order)
+
+    def astype(self, *args: Any, **options: Any) -> Any:
+        return self._unless_a_view(super().astype(*args, **options))
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._unless_a_view(super().__getitem__(key))
+
+    @staticmethod
+    def _unless_a_view(result: Any) -> Any:
+        return np.asarray(result) if isinstance(result, Snapshot) and result.flags.writeable else result
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.copy().__reduce_ex__(protocol)

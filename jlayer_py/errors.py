@@ -49,7 +49,8 @@ def writes_through_links(label: str) -> ValueError:
 def swapped_field_layer(label: str) -> ValueError:
     return ValueError(
         f"{label} has been assigned from another field since it was fetched, and a field layer is live, so "
-        "its earlier values are gone. To swap fields, write layer.a, layer.b = layer.b.copy(), layer.a.copy()."
+        "its earlier values are gone. To swap fields, copy them first: "
+        "layer.a, layer.b = layer.b.copy(), layer.a.copy()."
     )
 
 

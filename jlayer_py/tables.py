@@ -49,7 +49,7 @@ def numbers_in(table: Any) -> np.ndarray | None:
 def aligned(
     table: Any, label: str, rows: Sequence[Any] | None, columns: Sequence[Any] | None = None, spare: Any = ()
 ) -> np.ndarray:
-    """The values of `table` for these labels, in their order. It may also have rows for the `spare` labels."""
+    """The values of `table` for these labels, in their order. It may also have rows for `spare` labels."""
     if rows is not None:
         table = table.take(_positions(table.index, rows, spare, label))
     if columns is not None:

@@ -78,7 +78,8 @@ def _keyword(*examples: str) -> Parameter:
     return Parameter(examples=examples, passing="keyword")
 
 
-_UNNAMED = "np.where np.concatenate np.bincount np.inner np.vdot np.float64 np.int64 array.reshape array.fill".split()
+_UNNAMED = _each("np", "where concatenate bincount inner vdot float64 int64").split()
+_UNNAMED += ["array.reshape", "array.fill"]
 
 ANY, ARRAY = Parameter((0, 1, 2, 3)), Parameter((1, 2, 3))
 NUMBER, VECTOR, MATRIX = Parameter((0,)), Parameter((1,)), Parameter((1, 2))

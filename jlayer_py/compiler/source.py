@@ -5,6 +5,8 @@ import contextlib
 import dis
 import functools
 import gc
+import io
+import itertools
 import threading
 import weakref
 from collections.abc import Iterator
@@ -13,7 +15,7 @@ from typing import Any
 
 from jlayer_py.compiler.emit.values import Unsupported
 from jlayer_py.compiler.threads import hold_across_fork
-from jlayer_py.unit.source import keep_lines, source_lines, timed_cells
+from jlayer_py.unit.source import keep_lines, other_sources, source_lines
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 
@@ -53,11 +55,14 @@ def function_node(function: Any) -> FunctionNode:
 @alone()
 def _search(function: Any) -> FunctionNode:
     code, lines = function.__code__, source_lines(function)
-    for text in ["".join(lines)] if lines else timed_cells(code):
-        for node in _functions(text).get((code.co_firstlineno, code.co_name), []):
-            if _compiles_to(node, code):
-                keep_lines(function, lines or text.splitlines(keepends=True))
-                return node
+    for text in itertools.chain(["".join(lines)], other_sources(function)):
+        # IPython reloads a function with the wrong line numbers, so its namesakes are tried too.
+        namesakes = _functions(text).get(code.co_name, [])
+        for _, node in sorted(namesakes, key=lambda found: found[0] != code.co_firstlineno):
+            with contextlib.suppress(SyntaxError):  # a namesake may declare other outer variables
+                if _compiles_to(node, code):
+                    keep_lines(function, io.StringIO(text).readlines())
+                    return node
     if lines:
         raise Unsupported(f"the source of {function.__name__} has changed since Python read it")
     raise Unsupported(
@@ -66,9 +71,9 @@ def _search(function: Any) -> FunctionNode:
 
 
 @functools.lru_cache(maxsize=64)
-def _functions(text: str) -> dict[tuple[int, str], list[FunctionNode]]:
-    """The functions in a file, by first line and name."""
-    found: dict[tuple[int, str], list[FunctionNode]] = {}
+def _functions(text: str) -> dict[str, list[tuple[int, FunctionNode]]]:
+    """The functions in a file by name, each with its first line."""
+    found: dict[str, list[tuple[int, FunctionNode]]] = {}
     try:
         tree = ast.parse(text)
     except SyntaxError:
@@ -76,9 +81,9 @@ def _functions(text: str) -> dict[tuple[int, str], list[FunctionNode]]:
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
             first = min([node.lineno, *(part.lineno for part in node.decorator_list)])
-            found.setdefault((first, node.name), []).append(node)
+            found.setdefault(node.name, []).append((first, node))
         elif isinstance(node, ast.Lambda):
-            found.setdefault((node.lineno, "<lambda>"), []).append(node)
+            found.setdefault("<lambda>", []).append((node.lineno, node))
     return found
 
 

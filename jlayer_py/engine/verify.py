@@ -129,7 +129,7 @@ def result_difference(got: Any, expected: Any, what: str = "the result") -> str 
 def verify(
     name: str, reached: Iterable[Any], interpret: Callable[[], Any], compiled: Callable[[], Any]
 ) -> Any:
-    """Return what `compiled` does. `interpret` runs first, and all that it changes of `reached` is put back."""
+    """Return what `compiled` does. `interpret` runs first, and what it changes of `reached` is undone."""
     state, failure, expected = _State(reached), None, None
     before = state.read()
     try:

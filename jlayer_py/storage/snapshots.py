@@ -16,8 +16,8 @@ def locked(array: A) -> A:
 
 def lost_write() -> ValueError:
     return ValueError(
-        "this is a read-only snapshot of a field, so the write would be lost. Write to the field in one step, "
-        "as in layer.x[i, j] = v or layer[i].x = v, or take a .copy() to write on."
+        "this is a read-only snapshot of a field, so the write would be lost. Write to the field in one "
+        "step, as in layer.x[i, j] = v or layer[i].x = v, or take a .copy() to write on."
     )
 
 

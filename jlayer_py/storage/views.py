@@ -31,7 +31,7 @@ def view_of(store: Any, field: Field, index: int) -> Any:
 
 
 def detach(store: Any, name: str, index: int) -> None:
-    """Before a field is assigned, leave any name that is bound to its view with the values that it has now."""
+    """Before a field is assigned, leave any name that is bound to its view with the present values."""
     if (view := store.views[name].pop(index, None)) is not None:
         if (unit := store.units.get(index)) is not None:
             vars(unit).pop(name, None)

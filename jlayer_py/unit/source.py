@@ -40,11 +40,13 @@ def _key(code: CodeType) -> tuple[Any, ...]:
     return code.co_qualname, code.co_firstlineno, code.co_code, code.co_names, constants
 
 
-def timed_cells(code: CodeType) -> Iterator[str]:
-    """The texts that `code` may come from if IPython's `%time` or `%timeit` ran it, which keep no source."""
+def other_sources(function: Any) -> Iterator[str]:
+    """Where else the source may be: IPython's `%time` keeps none, and its reloads misname files."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if shell is None or not code.co_filename.startswith(("<timed ", "<magic-timeit")):
+    if shell is None:
         return
+    linecache.checkcache(file := function.__globals__.get("__file__", ""))
+    yield "".join(linecache.getlines(file))
     for cell in reversed(shell.history_manager.input_hist_parsed):
         with contextlib.suppress(SyntaxError):
             for node in ast.walk(ast.parse(cell)) if "_magic(" in cell else ():

@@ -1,6 +1,7 @@
 """Threads run only where order cannot matter, and then change nothing but the time."""
 
 import concurrent.futures
+import contextlib
 import multiprocessing
 import signal
 import threading
@@ -247,3 +248,39 @@ def test_the_number_of_threads_is_checked():
         with pytest.raises(error, match="number of threads"):
             set_num_threads(count)
     assert get_num_threads() == 2
+
+
+@layer_unit
+class Walker:
+    x: float = layer_field()
+    ix: tuple[int, ...] = layer_field(is_index=True)
+
+    @layer_method
+    def draw(self, rng, other):
+        return rng.random() + 0 * other.random()
+
+    @layer_method
+    def stumble(self, rng, at):
+        self.x = rng.random() / (self.ix[0] - at) + rng.normal() + rng.integers(5)
+
+
+def test_python_threads_that_share_generators_never_repeat_a_draw():
+    first, second = np.random.default_rng(0).spawn(2)
+    calls = [(Layer[Walker](200_000), *order) for order in [(first, second), (second, first), (first, first)]]
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        values = np.concatenate(list(pool.map(lambda call: call[0].draw(*call[1:]), calls * 3)))
+    assert len(np.unique(values)) == len(values)
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.Philox])
+@pytest.mark.parametrize("at", [5, 1500, 9999])
+def test_after_an_error_the_generator_is_where_the_loop_left_it(engine, bits, at):
+    rng, twin, layer = np.random.Generator(bits(0)), np.random.Generator(bits(0)), Layer[Walker](2100)
+    with pytest.raises(ZeroDivisionError) if at < len(layer) else contextlib.nullcontext():
+        layer.stumble(rng, at)
+    expected = [
+        twin.random() / (k - at) + twin.normal() + twin.integers(5) for k in range(min(at, len(layer)))
+    ]
+    twin.random(int(at < len(layer)))
+    assert layer.x[: len(expected)].tolist() == expected
+    assert rng.integers(1000, size=3).tolist() == twin.integers(1000, size=3).tolist()

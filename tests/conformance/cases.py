@@ -12,7 +12,7 @@ _FLOATS = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, -1.5, np.inf, -np.inf, np.nan, 1e-300
 
 @dataclass(frozen=True)
 class Call:
-    """Source text that uses the operands `a0`, `a1` and so on, each of a (rank, kind), and `x`, `v` and `rng`."""
+    """Source text that uses `x`, `v`, `rng` and the operands `a0`, `a1` and so on, each of a (rank, kind)."""
 
     text: str
     operands: tuple
@@ -31,7 +31,7 @@ def _text(entry, arguments):
 
 
 def _call(entry, operands, kind, settings):
-    """The call with these operands, by name, and settings. Other required settings get their first example."""
+    """The call with these operands and settings, by name. Other required settings get their first example."""
     arguments, by_name = [], False
     for name, parameter in entry.parameters.items():
         if name in operands:

@@ -87,7 +87,7 @@ def assert_same(got, expected):
 
 
 def compare(compiled, plain, call, layout):
-    """True if the engines gave a result, None if they raised, and False for a fallback. Raises if they differ."""
+    """Raise if the engines differ. Return True for a result, None for an error and False for a fallback."""
     agreed = False
     for edges in (False, True):
         expected, after, warned = outcome(plain, call, layout, edges)

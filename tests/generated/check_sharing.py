@@ -1,6 +1,6 @@
 """Comparing the engines on a case from the grammar of `sharing.py`.
 
-The interpreted engine is the definition here. A program that widens nothing is also run without its decorator.
+The interpreted engine is the definition here. A program that widens nothing is also run undecorated.
 """
 
 import collections
@@ -12,7 +12,8 @@ from tests.generated.library import Fault, Network
 
 #: What the manual lets the compiled engine refuse, although Python goes on.
 _REFUSALS = re.compile(
-    "does not fit 64 bits|a float cannot hold|expected an array here|synchronous call cannot write|does not fit int"
+    "does not fit 64 bits|a float cannot hold|expected an array here"
+    "|synchronous call cannot write|does not fit int"
 )
 
 

@@ -4,25 +4,56 @@ import collections
 import itertools
 import signal
 
+import pytest
+
 from tests.generated.case import Case
 from tests.generated.check import Fault, check
 from tests.generated.shrink import shrink
-from tests.generated.strategies import stream
+from tests.generated.strategies import sharing_cases, stream
 from tests.generated.worker import Worker
 
 
-def test_both_engines_agree_with_the_plain_loop():
+def checked(cases):
     totals = collections.Counter()
-    for case in itertools.islice(stream(0), 20):
+    for case in cases:
         try:
             totals += check(case)
         except Fault as fault:
             fault.add_note(f"{case.text}\n{case!r}")
             raise
+    return totals
+
+
+def test_both_engines_agree_with_the_plain_loop():
+    totals = checked(itertools.islice(stream(0), 20))
     assert totals["calls that ran to the end"] > 2 * totals["calls that raised"] > 0
     assert totals["calls left undecided"] < 10
     assert totals["order proofs"]
     assert totals["fallbacks"] <= 1, totals
+
+
+#: For each layout of links: a relation that gives it, and the links that must be used to meet it.
+LAYOUTS = {
+    "contiguous": ("others", "peers"),
+    "grid": ("torus", "peers"),
+    "CSR": ("sparse", "peers"),
+    "strided": ("full", "inp"),
+}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_engines_agree_where_values_share_memory_and_change_type(seed):
+    totals = checked(itertools.islice(sharing_cases(seed), 28))
+    assert totals["calls that ran to the end"] > 3 * totals["calls that raised"]
+    assert totals["programs"] >= 10 and totals["fallbacks"] <= 12, totals
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_they_agree_on_each_layout_of_links(layout):
+    relation, links = LAYOUTS[layout]
+    suited = (case for case in sharing_cases(layout) if case.relation == relation and links in case.names)
+    totals = checked(itertools.islice(suited, 5))
+    assert totals[f"links: {layout}"] > totals["fallbacks"]
 
 
 def test_a_failing_case_is_cut_down_to_its_cause():

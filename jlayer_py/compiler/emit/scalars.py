@@ -412,7 +412,7 @@ def unary(fn: Function, op: str, value: Num) -> Num:
         )
         result = value if op == "+" else _without_minus_zero(negative, value.whole).but(**value.flags)
         return result.but(boolean=False)
-    if op == "~" and value.numpy and fn.probes.has_unsigned:
+    if op == "~" and value.numpy and value.kind is int and fn.probes.has_unsigned:
         raise Unsupported("~ on what may be unsigned depends on its width; subtract it, as in 255 - image")
     start = plain("-", ZERO, ONE) if op == "~" else ZERO
     result = as_int(value) if op == "+" else arithmetic(fn, "-", start, as_int(value))

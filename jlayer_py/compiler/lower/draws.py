@@ -199,8 +199,8 @@ def _distribution(name: str, fn: Function, rng: Rng, *args: Any, **keywords: Any
         raise Unsupported(f"rng.{name}() with these arguments")
     for parameter in parameters:
         if not isinstance(value := given[parameter.name], Array):
-            given[parameter.name] = fn.let(parameter.name, arrays.number(fn, value))
-            _check(fn, name, parameter, as_float(given[parameter.name]))
+            number = given[parameter.name] = fn.let(parameter.name, arrays.number(fn, value))
+            _check(fn, name, parameter, as_float(number))
     if any(isinstance(given[p.name], Array) for p in parameters):
         if given["size"] != NONE:
             shape = numpy_calls.shape_argument(fn, given["size"])

@@ -3,16 +3,16 @@
 import ast
 import ctypes
 import itertools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 
-from jlayer_py.compiler.emit import flow, memory
+from jlayer_py.compiler.emit import memory
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.values import (
     Const,
-    Either,
     Items,
     Maybe,
     Num,
@@ -21,7 +21,7 @@ from jlayer_py.compiler.emit.values import (
     parts_of,
     unknown,
 )
-from jlayer_py.compiler.lower import arrays, elements, expressions
+from jlayer_py.compiler.lower import arrays, either, elements, expressions
 from jlayer_py.compiler.lower.objects import Array, LayerRef, Outside, RecordValue, Stored, Text, View
 from jlayer_py.storage import snapshots
 
@@ -139,10 +139,9 @@ def fail_assertion(fn: Function, message: ast.expr | None) -> NoReturn:
 
 def send_result(fn: Function, value: Any) -> None:
     """End a program with this result."""
-    if isinstance(value, Either):
-        flow.branch(
-            fn, value.is_number, lambda: send_result(fn, value.number), lambda: send_result(fn, value.array)
-        )
+    if either.among(parts := value if isinstance(value, tuple) else [value]):
+        rebuild = type(value) if isinstance(value, tuple) else operator.itemgetter(0)
+        either.split(fn, lambda *chosen: send_result(fn, rebuild(chosen)), *parts)
         return
     made = [part.cells.homes for part in parts_of(value) if isinstance(part, Stored) and part.role != "live"]
     if any(any(map(memory.is_scratch, a & b)) for a, b in itertools.combinations(made, 2)):

@@ -58,7 +58,7 @@ class Assigned:
 
 
 def require_unassigned(fn: Function, value: Any, mark: int) -> None:
-    """Refuse a value that no variable holds, if it views a field that has been assigned since event `mark`."""
+    """Refuse a value that no variable holds, if it views a field that was assigned after event `mark`."""
     for event in fn.events[mark:]:
         if isinstance(event, Assigned) and event.concerns(value):
             raise Unsupported(f"an operand {event.reason}")
@@ -89,7 +89,7 @@ def before_assigning(fn: Function, unit: Unit, field: Field, value: Any) -> None
     changes = scalars.negation(_is(fn, value, target) if event.is_view(value) else FALSE)
     if changes.known is False:
         return
-    _tell_python(fn, unit, field, changes)
+    is_held = _tell_python(fn, unit, field, changes)
     copies: list[Any] = []
 
     def kept(held: Any) -> Any:
@@ -110,6 +110,8 @@ def before_assigning(fn: Function, unit: Unit, field: Field, value: Any) -> None
         if not copies:
             copy = arrays.materialized(fn, cast(Stored, target), "earlier", held.cells.number)
             copies.append(dataclasses.replace(copy, role="live", label=field.label))
+            if is_held:
+                fn.claim_unchanged(copy.cells.homes, f"it changes an old {field.label} that is held outside")
         return flow.choose(fn, same, copies[0], held)
 
     forget(fn, event, kept)
@@ -130,12 +132,12 @@ def _is(fn: Function, view: Any, target: Any) -> Num:
     return scalars.both(same_memory, *(scalars.compare(fn, "==", a, b) for a, b in pairs))
 
 
-def _tell_python(fn: Function, unit: Unit, field: Field, changes: Num) -> None:
-    """If code outside the call holds a view of this unit's field, have the host detach it."""
+def _tell_python(fn: Function, unit: Unit, field: Field, changes: Num) -> bool:
+    """Have the host detach the unit's view, if code outside holds it. Say whether that holds any unit's."""
     probes, store = fn.probes, unit.store.variable
     held = probes.fetch(f"{store}.held({field.name!r})")
     if probes.holds(f"{held} is None"):
-        return
+        return False
     if fn.quick:
         raise Abandon
     fn.note("call")
@@ -149,3 +151,4 @@ def _tell_python(fn: Function, unit: Unit, field: Field, changes: Num) -> None:
         memory.store(fn, flags, unit.index, FALSE, "held", unit.owner)
 
     flow.branch(fn, scalars.both(changes, memory.load(fn, flags, unit.index, unit.owner)), tell, lambda: None)
+    return True

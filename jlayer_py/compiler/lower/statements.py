@@ -115,7 +115,7 @@ def _drop_dead_views(fn: Function, live: Names) -> None:
 
 
 def _assign_each(fn: Function, targets: list[ast.expr], values: tuple[Any, ...]) -> None:
-    """The values that wait for their turn are kept among the variables, since an assignment may affect them."""
+    """Values wait for their turn among the variables, since an earlier assignment may affect them."""
     waiting = fn.scope, f"values for {id(targets)}"
     for target in targets:
         fn.env[waiting] = values[1:]

@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.harness import Case, Row, agree, python
 from jlayer_py import hopfield
+from jlayer_py.batches import run_tasks
 from jlayer_py.hopfield import HopfieldNet, UnstablePatternWarning, noisy, random_patterns
 
 LARGE, MEDIUM, SMALL = (4096, 409), (1024, 200), (100, 8)
@@ -174,7 +175,7 @@ def files(loading):
 
 def generators(count):
     """Those that an experiment gives its trials, so that both sides do the same work."""
-    return np.random.default_rng(0).spawn(count)
+    return run_tasks(lambda task, rng: rng, range(count), rng=0, executor=None, title="", progress=False)
 
 
 def numpy_capacity(units, trials):

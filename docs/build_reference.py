@@ -1,13 +1,17 @@
-"""Writes reference.md from the docstrings of the public names."""
+"""Writes reference.md from the docstrings of the public names, and functions.md from the compiler's table."""
 
 import importlib
 import inspect
 import re
 from pathlib import Path
 
+from jlayer_py.compiler.functions import TABLE
 from jlayer_py.layer.links import LinksLayer, PerLinkLayer
 
 PAGE = Path(__file__).with_name("reference.md")
+FUNCTIONS_PAGE = PAGE.with_name("functions.md")
+GROUPS = {"": "Built-ins", "operator": "`operator`", "math": "`math`", "np": "NumPy"}
+GROUPS |= {"array": "Methods of arrays and vectors", "rng": "Draws from a `np.random.Generator`"}
 MODULES = ("jlayer_py", "jlayer_py.hopfield", "jlayer_py.optimize")
 TYPES = {
     **{name: f"An `int` stored as `np.{name.lower()}`." for name in ("Int8", "Int16", "Int32", "UInt8")},
@@ -79,5 +83,46 @@ def reference():
     return "\n\n".join(["# Reference\n\nEvery public name, from its docstring.", *parts]) + "\n"
 
 
+def operand(parameter):
+    """What an operand may be, in words. Empty if it may be anything."""
+    ranks = {(0,): "a number", (1,): "a vector", (1, 2): "a vector or matrix", (1, 2, 3): "an array"}
+    kinds = {(int, float): "no bools", (bool, int): "no floats", (int,): "ints", (float,): "floats"}
+    return ", ".join(filter(None, [ranks.get(parameter.ranks), kinds.get(parameter.kinds)]))
+
+
+def arguments(entry):
+    marks = {"required": "{}", "optional": "[{}]", "keyword": "{}=", "many": "{}, ..."}
+    listed = list(entry.parameters.items())[entry.name.startswith("array.") :]
+    text = ", ".join(marks[parameter.passing].format(name) for name, parameter in listed)
+    limits = dict.fromkeys(filter(None, map(operand, entry.parameters.values())))
+    if len(limits) > 1 or (limits and not all(operand(p) for p in entry.parameters.values() if p.ranks)):
+        limits = [f"`{name}`: {operand(p)}" for name, p in entry.parameters.items() if operand(p)]
+    return f"`({text})`", "; ".join([*limits, *["can give a view"] * entry.view])
+
+
+def functions():
+    rows = {title: {} for title in GROUPS.values()}
+    for entry in TABLE.values():
+        group, _, name = entry.name.partition(".") if "." in entry.name else ("", "", entry.name)
+        rows[GROUPS[group]].setdefault(arguments(entry), []).append(name)
+    parts = [
+        "# Functions that compile",
+        "A call compiles if it is listed here with its arguments. Any other runs [interpreted](compiled.md"
+        "#when-a-method-does-not-compile). `[name]` is optional, and `name=` is given by keyword. Where no "
+        "limit is stated, an operand may be a number or an array of bools, ints or floats.",
+        "`axis`, `keepdims`, `endpoint` and the digits of `round` (0 to 22) must be fixed, and a `dtype` "
+        "must be `bool`, `int` or `float`. Arrays also have `shape`, `size`, `ndim` and `T`, and lists and "
+        "tuples have `index` and `count`. Draws follow NumPy's own stream.",
+    ]
+    for title, found in rows.items():
+        lines = [
+            f"| {', '.join(f'`{n}`' for n in sorted(names))} | {' | '.join(key)} |"
+            for key, names in found.items()
+        ]
+        parts += [f"## {title}", "\n".join(["| Functions | Arguments | Limits |", "|---|---|---|", *lines])]
+    return "\n\n".join(parts) + "\n"
+
+
 if __name__ == "__main__":
     PAGE.write_text(reference(), encoding="utf-8")
+    FUNCTIONS_PAGE.write_text(functions(), encoding="utf-8")

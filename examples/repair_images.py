@@ -46,7 +46,7 @@ def draw(names, pictures, probes, repaired):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("images", nargs="*", type=Path, help="PNG or JPEG files to store")
+    parser.add_argument("images", nargs="*", type=Path, help="image files to store")
     parser.add_argument("--repair", nargs="+", type=Path, metavar="FILE", help="your own damaged copies")
     parser.add_argument("--size", type=int, default=40, help="pixels along each side (default: 40)")
     # Real pictures share their background, which is too much in common for Hebb's rule.

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from docs.build_reference import PAGE, reference
+from docs.build_reference import FUNCTIONS_PAGE, PAGE, functions, reference
 from tests.compiler.support import python, script
 
 ROOT = Path(__file__).parent.parent
@@ -57,7 +57,7 @@ def test_a_wheel_built_from_a_git_url_runs_the_example_outside_the_checkout(tmp_
 
 
 def test_importing_the_package_imports_no_heavy_dependency():
-    heavy = "{'numba', 'scipy', 'networkx', 'matplotlib', 'tqdm'}"
+    heavy = "{'numba', 'scipy', 'networkx', 'matplotlib', 'tqdm', 'pandas', 'joblib', 'psutil'}"
     imports = "import sys, jlayer_py, jlayer_py.hopfield, jlayer_py.optimize"
     assert python("-c", f"{imports}; print({heavy} & set(sys.modules))") == "set()"
 
@@ -111,8 +111,9 @@ if __name__ == "__main__":
     assert "[6 6] engine: compiled" in python(path, DASK_TEMPORARY_DIRECTORY=tmp_path)
 
 
-def test_the_reference_page_is_up_to_date():
-    assert PAGE.read_text(encoding="utf-8") == reference(), "run docs/build_reference.py"
+@pytest.mark.parametrize(("page", "text"), [(PAGE, reference), (FUNCTIONS_PAGE, functions)])
+def test_a_generated_page_is_up_to_date(page, text):
+    assert page.read_text(encoding="utf-8") == text(), "run docs/build_reference.py"
 
 
 @pytest.mark.parametrize("example", sorted(path.name for path in (ROOT / "examples").glob("*.py")))

@@ -24,6 +24,7 @@ from jlayer_py.storage.unsigned import keeping_width
 from jlayer_py.unit.source import Reach, is_users
 
 _HOOK = "_jl_viewer"
+_NO_VIEW = frozenset([tuple, list, dict, type, FunctionType])
 #: These call the functions that they are given.
 _HIGHER_ORDER = (map, filter, min, max, sorted)
 
@@ -99,7 +100,7 @@ class Viewer:
         reach = Reach([*code, *self.arguments], long_lists=lambda first: see(first) is not first)
         #: By id: each value that has a view, kept so that its id is not used again, and the view.
         self.views = {
-            id(v): (v, view) for v in reach.values if type(v) is not tuple and (view := see(v)) is not v
+            id(v): (v, view) for v in reach.values if type(v) not in _NO_VIEW and (view := see(v)) is not v
         }
         self.scopes = {id(value.__globals__) for value in reach.values if isinstance(value, FunctionType)}
         self.twins: dict[Any, Any] = {}

@@ -13,6 +13,7 @@ import numpy as np
 
 from jlayer_py.errors import VerificationError
 from jlayer_py.storage.arithmetic import Live
+from jlayer_py.storage.span import FieldBase, LayerBase, Span
 from jlayer_py.storage.store import Store
 from jlayer_py.unit.numbers import KINDS
 
@@ -30,6 +31,8 @@ class _State:
 
     def __init__(self, reached: Iterable[Any]) -> None:
         values = list(reached)
+        values += [value._jl_span for value in values if isinstance(value, LayerBase | FieldBase)]
+        values += [part for value in values if isinstance(value, Span) for part in (value.store, value.rng)]
         stores = list(dict.fromkeys(value for value in values if isinstance(value, Store)))
         for store in stores:
             stores += {store.source(name) for name in store.wirings}.difference(stores)

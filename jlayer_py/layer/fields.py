@@ -51,7 +51,7 @@ class FieldLayer(FieldBase):
         column = span.store.columns[self._jl_path]
         if span.order is not None:
             column = (column.reshape(-1, size) if size else column)[span.order]
-        return column.reshape(self.shape)
+        return column.reshape((*span.shape, size) if size else span.shape)
 
     def _plain_column(self) -> np.ndarray | None:
         """The stored array, if it is all of this field layer and any bytes are valid in it."""
@@ -85,7 +85,7 @@ class FieldLayer(FieldBase):
         return self._beside(key) if np.asarray(key).dtype == bool else np.asarray(key)
 
     def __getitem__(self, key: Any) -> Any:
-        key = self._key(key)
+        key = key if type(key) is int else self._key(key)
         (column, where), number = self._find(key), self._number
         item = column[where]
         if number is None:
@@ -104,8 +104,9 @@ class FieldLayer(FieldBase):
         return by_label(values, span, self._label, units.ravel()) if np.ndim(units) else values
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        number, key = self._number, self._key(key)
-        values = self._at_key(key, values)
+        number = self._number
+        if type(key) is not int or type(values) not in (int, float):
+            values = self._at_key(key := self._key(key), values)
         fit = number and (number.fit if type(values) in (int, float) else number.fit_array)
         checked = fit(values, self._label) if fit else values
         column, where = self._find(key)

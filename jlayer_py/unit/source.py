@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import inspect
 import linecache
 import sys
@@ -15,6 +16,7 @@ _LIBRARIES = {"numpy", "scipy", "networkx", "matplotlib", "pandas", "tqdm", "pyt
 _LIBRARIES |= sys.stdlib_module_names
 #: The kinds of array that hold nothing but their numbers.
 ARRAYS = (np.ndarray, np.memmap)
+_PLAIN = frozenset([bool, int, float, str, type(None)])
 _LONGEST = 4096
 
 
@@ -66,7 +68,7 @@ class Reach:
     """The `values` that the code in `roots` can reach, by the `names` that it uses.
 
     Names are matched without regard to scope, so this finds more than the code uses. A long list is looked
-    into only if `long_lists` accepts its first item and the code appends to nothing, as it would to a history.
+    into only if `long_lists` accepts its first item and the code appends to nothing, as to a history.
     """
 
     def __init__(self, roots: Iterable[Any], long_lists: Callable[[Any], bool] = lambda first: False) -> None:
@@ -77,7 +79,7 @@ class Reach:
         pending, seen, long = list(roots), set(), list[Any]()
         while pending:
             value = pending.pop()
-            if type(value) not in (bool, int, float, str) and id(value) not in seen:
+            if type(value) not in _PLAIN and id(value) not in seen:
                 seen.add(id(value))
                 self.values.append(value)
                 if isinstance(value, list | tuple) and _is_long(value):
@@ -116,6 +118,7 @@ class Reach:
         return _parts(value)
 
 
+@functools.cache
 def is_users(module: Any) -> bool:
     """Whether a module holds unit code, as opposed to the framework or a numeric library."""
     package, _, rest = str(module).partition(".")

@@ -181,3 +181,26 @@ def test_the_environment_can_ask_for_it(tmp_path):
             print(error)
     """
     assert "chaotic program" in python(script(tmp_path, source), JLAYER_VERIFY=1)
+
+
+def count(unit, counts):
+    counts[0] += 1
+    unit.x = counts[0]
+
+
+@pytest.mark.parametrize("whole_program", [False, True])
+def test_both_engines_get_the_same_shuffle(whole_program):
+    def visits():
+        layer = wired()
+        mixed = shuffled(layer, np.random.default_rng(0))
+
+        def visit(counts):
+            mixed.do(count, counts)
+
+        for _ in range(3):
+            (layer_program(visit) if whole_program else visit)(np.zeros(1))
+        return layer.x.tolist()
+
+    with verified():
+        checked = visits()
+    assert checked == visits()

@@ -103,10 +103,10 @@ def as_seen(array: Array, value: Any) -> Any:
     return value.but(numpy=array.numpy, enum=None)
 
 
-def as_python(value: Any, enum: Any, numpy: int, whole: int, boolean: int, single: int) -> Any:
-    """A number that a kernel has sent, in the type that its flags give."""
+def python_type(numpy: Any, whole: Any, boolean: Any, single: Any) -> Any:
+    """The type of a number that has these flags."""
     kind = bool if boolean else int if whole else float
-    return (enum or (np.float32 if single else WIDE[kind].type if numpy else kind))(value)
+    return np.float32 if single else WIDE[kind].type if numpy else kind
 
 
 def as_objects(values: np.ndarray, tags: np.ndarray | None) -> np.ndarray:
@@ -114,7 +114,5 @@ def as_objects(values: np.ndarray, tags: np.ndarray | None) -> np.ndarray:
     kind, result = KINDS[values.dtype.kind], np.empty(values.shape, object)
     for at, value in np.ndenumerate(values):
         numpy, whole, boolean, single = ((1 if tags is None else tags[at]) >> bit & 1 for bit in range(4))
-        result[at] = as_python(
-            value, None, numpy, whole or kind is not float, boolean or kind is bool, single
-        )
+        result[at] = python_type(numpy, whole or kind is not float, boolean or kind is bool, single)(value)
     return result

@@ -35,12 +35,7 @@ def exported(fn: Function, value: Any, numbers: list[Num]) -> Build:
         case Const(known):
             return lambda _: known
         case Num():
-            flags = [value.numpy, value.flag("whole"), value.flag("boolean"), value.single]
-            numbers += [value.bare(), *map(as_test, flags)] if value.known is None else map(as_test, flags)
-            enum, known = value.enum, value.known
-            return lambda sent: elements.as_python(
-                next(sent) if known is None else known, enum, *(next(sent) for _ in flags)
-            )
+            return _number(value, numbers)
         case tuple():
             parts = [exported(fn, part, numbers) for part in value]
             kind = list if isinstance(value, Items) else tuple
@@ -69,6 +64,20 @@ def exported(fn: Function, value: Any, numbers: list[Num]) -> Build:
     if value.role == "live":
         raise Unsupported(f"returning the live field {value.label}; return a copy of it")
     return _array(fn, value, numbers)
+
+
+def _number(value: Num, numbers: list[Num]) -> Build:
+    flags = [
+        as_test(flag) for flag in (value.numpy, value.flag("whole"), value.flag("boolean"), value.single)
+    ]
+    enum, known, given = value.enum, value.known, [flag.known for flag in flags]
+    numbers += [number for number in (*flags, value.bare()) if number.known is None]
+
+    def build(sent: Iterator[Any]) -> Any:
+        kind = elements.python_type(*[next(sent) if flag is None else flag for flag in given])
+        return (enum or kind)(next(sent) if known is None else known)
+
+    return build
 
 
 def _same_object(fn: Function, variable: str, numbers: list[Num]) -> Build:

@@ -11,7 +11,15 @@ from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.probes import Probes
 from jlayer_py.compiler.emit.values import NONE, Unreachable, Unsupported
 from jlayer_py.compiler.kernel import FORMATS, Kernel
-from jlayer_py.compiler.lower import calls, elements, export, outside, rebinding, sweep
+from jlayer_py.compiler.lower import (
+    calls,
+    elements,
+    export,
+    outside,
+    outside_arrays,
+    rebinding,
+    sweep,
+)
 from jlayer_py.compiler.lower.results import Result
 from jlayer_py.compiler.source import alone
 from jlayer_py.compiler.threads import get_num_threads
@@ -170,7 +178,7 @@ def _plan(roots: tuple[Any, ...], write: Callable[[Function], Kernel]) -> Plan:
         fn = Function(probes)
         try:
             kernel = write(fn)
-            outside.require_fresh_copies(fn)
+            outside_arrays.require_fresh_copies(fn)
             rebinding.require_views_left_alone(fn)
             return Plan(probes, [kernel, *fn.callees])
         except elements.MixedList as error:

@@ -15,6 +15,7 @@ from jlayer_py.compiler.emit.values import Const, Either, Num, Unsupported, part
 from jlayer_py.compiler.lower import (
     arrays,
     calls,
+    dataframes,
     either,
     layers,
     library,
@@ -87,7 +88,7 @@ def read(fn: Function, value: Any, name: str) -> Any:
             return Bound(Builtin(tables.get, name), value)
         case Outside() if name == "get" and class_of(fn, value) is dict:
             return Bound(Builtin(tables.get, name), value)
-        case Outside() if (found := outside.of_table(fn, value, name)) is not None:
+        case Outside() if (found := dataframes.of_table(fn, value, name)) is not None:
             return found
         case Outside():
             return _of_object(fn, value, name)

@@ -15,6 +15,7 @@ from jlayer_py.compiler.lower import (
     attributes,
     broadcasting,
     calls,
+    dataframes,
     iteration,
     lists,
     names,
@@ -36,7 +37,7 @@ def _python(fn: Function, value: Any) -> Num:
 
 def _len(fn: Function, value: Any, /) -> Num:
     value = flow.solid(fn, value)
-    value = outside.table_values(fn, value) if outside.is_pandas(fn, value) else value
+    value = dataframes.table_values(fn, value) if dataframes.is_pandas(fn, value) else value
     if isinstance(value, Array):
         return value.shape[0]
     if not isinstance(value, tuple | LayerRef) and not (isinstance(value, Series) and value.reusable):

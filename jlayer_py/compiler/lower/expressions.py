@@ -13,6 +13,7 @@ from jlayer_py.compiler.lower import (
     arrays,
     attributes,
     calls,
+    dataframes,
     either,
     indexing,
     iteration,
@@ -22,6 +23,7 @@ from jlayer_py.compiler.lower import (
     names,
     operators,
     outside,
+    outside_arrays,
     rebinding,
     tables,
 )
@@ -77,7 +79,7 @@ def _evaluate(fn: Function, node: ast.expr) -> Any:
             return attributes.read(fn, evaluate(fn, value), names.mangled(fn, name))
         case ast.Subscript(value, ast.Constant(int(index))) if type(index) is int:
             holder = evaluate(fn, value)
-            return outside.item_of_mixed_list(fn, holder, index) or subscript(
+            return outside_arrays.item_of_mixed_list(fn, holder, index) or subscript(
                 fn, holder, outside.constant(index)
             )
         case ast.Subscript(value, key):
@@ -238,7 +240,7 @@ def closure(fn: Function, node: ast.FunctionDef | ast.Lambda) -> Closure:
 
 def subscript(fn: Function, value: Any, key: Any) -> Any:
     value, key = either.as_array(fn, flow.solid(fn, value)), plain_key(fn, key)
-    if (item := outside.item_of_series(fn, value, key)) is not None:
+    if (item := dataframes.item_of_series(fn, value, key)) is not None:
         return item
     if isinstance(value, Array):
         return indexing.read(fn, value, key)

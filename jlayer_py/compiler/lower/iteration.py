@@ -16,6 +16,7 @@ from jlayer_py.compiler.liveness import names_read
 from jlayer_py.compiler.lower import (
     arrays,
     calls,
+    dataframes,
     either,
     expressions,
     indexing,
@@ -23,6 +24,7 @@ from jlayer_py.compiler.lower import (
     lists,
     names,
     outside,
+    outside_arrays,
     rebinding,
     statements,
 )
@@ -77,7 +79,7 @@ def range_of(fn: Function, first: Any, stop: Any = None, step: Any = ONE, /) -> 
 
 def _spelt_out(fn: Function, value: Any) -> Any:
     """`value`, or the tuple of its items if it is an enum class or a named tuple."""
-    value = outside.items_of_series(fn, either.as_array(fn, flow.solid(fn, value)))
+    value = dataframes.items_of_series(fn, either.as_array(fn, flow.solid(fn, value)))
     if isinstance(value, Const) and isinstance(value.value, enum.EnumType):
         return tuple(map(outside.constant, value.value))
     if isinstance(value, Outside) and isinstance(actual := fn.probes.value(value.variable), tuple):
@@ -334,6 +336,6 @@ def unpacked(fn: Function, value: Any, count: int | None = None) -> tuple[Any, .
         error = lambda got: ValueError(f"expected {count} values to unpack, got {got}")  # noqa: E731
         fn.check(compare(fn, "!=", size, const(count)), error, size, harmless=False)
     return tuple(
-        outside.item_of_mixed_list(fn, value, index) or arrays.settled(fn, _nth(items, const(index)))
+        outside_arrays.item_of_mixed_list(fn, value, index) or arrays.settled(fn, _nth(items, const(index)))
         for index in range(count)
     )

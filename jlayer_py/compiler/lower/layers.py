@@ -19,7 +19,16 @@ from jlayer_py.compiler.emit.values import (
     parts_of,
     stored,
 )
-from jlayer_py.compiler.lower import arrays, broadcasting, indexing, layer_calls, numpy_calls, outside, stores
+from jlayer_py.compiler.lower import (
+    arrays,
+    broadcasting,
+    dataframes,
+    indexing,
+    layer_calls,
+    numpy_calls,
+    outside,
+    stores,
+)
 from jlayer_py.compiler.lower.links import links_of
 from jlayer_py.compiler.lower.objects import (
     Array,
@@ -176,13 +185,13 @@ def assign_field(fn: Function, target: Any, value: Any) -> None:
 
 def beside(fn: Function, field: Any, value: Any, whole: bool = True) -> Any:
     """`value` as an operand of a field or vector: a pandas table is an array, in the order of the labels."""
-    if not outside.is_pandas(fn, value) or getattr(field, "role", None) != "live":
+    if not dataframes.is_pandas(fn, value) or getattr(field, "role", None) != "live":
         return value
     if not field.numpy:
-        return outside.table_values(fn, value)
+        return dataframes.table_values(fn, value)
     if field.fetched is None or field.fetched.store.spec.fields[field.fetched.path.partition(".")[0]].per:
         raise Unsupported("a table beside this kind of field; use .to_numpy()")
-    return outside.table_values(fn, value, field.fetched.store, whole and isinstance(field, Stored))
+    return dataframes.table_values(fn, value, field.fetched.store, whole and isinstance(field, Stored))
 
 
 def _call(method: Method, fn: Function, layer: LayerRef, /, *args: Any, **keywords: Any) -> Any:
@@ -215,8 +224,8 @@ def _spread(fn: Function, value: Any, layer: LayerRef, kind: PerUnit, name: str,
             if kind.number
             else value.but(numpy=False, single=False)
         )
-    if outside.is_pandas(fn, value):
-        value = outside.table_values(fn, value, layer.store, layer.order is None)
+    if dataframes.is_pandas(fn, value):
+        value = dataframes.table_values(fn, value, layer.store, layer.order is None)
     if isinstance(value, Num):
         raise Unsupported(f"{name} takes a vector for each unit, not one number")
     array = numpy_calls.array_of(fn, value)

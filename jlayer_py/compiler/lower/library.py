@@ -16,11 +16,11 @@ from jlayer_py.compiler.lower import (
     arrays,
     builtin,
     calls,
+    dataframes,
     draws,
     iteration,
     layers,
     numpy_calls,
-    outside,
     prelude,
     recipes,
 )
@@ -144,7 +144,7 @@ def _operand(fn: Function, entry: Entry, name: str, parameter: Parameter, value:
     of_numpy = entry.name.startswith(("np.", "array.", "rng."))
     if parameter.ranks and value != NONE:
         value = flow.solid(fn, value)
-        if entry.name in ("np.array", "np.asarray") and outside.is_pandas(fn, value):
+        if entry.name in ("np.array", "np.asarray") and dataframes.is_pandas(fn, value):
             return value
         if entry.name == "bool" or (not of_numpy and not isinstance(value, Array | Num)):
             return value  # Python's functions take other things too, which their lowering looks at.

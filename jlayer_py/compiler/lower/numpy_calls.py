@@ -16,10 +16,10 @@ from jlayer_py.compiler.lower import (
     arrays,
     broadcasting,
     calls,
+    dataframes,
     indexing,
     iteration,
     operators,
-    outside,
     prelude,
     stores,
 )
@@ -164,7 +164,7 @@ def _kind(dtype: Any, default: type) -> type:
 
 def _cast(fn: Function, values: Any, dtype: Any = NONE) -> Any:
     """A copy, in which numbers are converted as `astype` does it."""
-    values = outside.table_values(fn, values) if outside.is_pandas(fn, values) else values
+    values = dataframes.table_values(fn, values) if dataframes.is_pandas(fn, values) else values
     values = values if isinstance(values, Num) else arrays.computed(fn, array_of(fn, values))
     if dtype == NONE:
         return values.but(numpy=True, enum=None) if isinstance(values, Num) else values
@@ -182,7 +182,7 @@ def _asarray(fn: Function, values: Any, dtype: Any = NONE) -> Any:
         if dtype == NONE or WIDE[_kind(dtype, float)] == values.cells.number.dtype:
             return dataclasses.replace(values, renews=False)
     result, role = _cast(fn, values, dtype), getattr(values, "role", "list")
-    if outside.is_pandas(fn, values) or (
+    if dataframes.is_pandas(fn, values) or (
         role != "list" and arrays.sample(result).kind is arrays.sample(values).kind
     ):
         if role == "live or array":

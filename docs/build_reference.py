@@ -112,7 +112,8 @@ def functions():
         "limit is stated, an operand may be a number or an array of bools, ints or floats.",
         "`axis`, `keepdims`, `endpoint` and the digits of `round` (0 to 22) must be fixed, and a `dtype` "
         "must be `bool`, `int` or `float`. Arrays also have `shape`, `size`, `ndim` and `T`, and lists and "
-        "tuples have `index` and `count`. Draws follow NumPy's own stream.",
+        "tuples have `index` and `count`. `np.arange` takes ints, `np.concatenate` takes vectors, and "
+        "`isinstance` takes numbers, records and units. Draws follow NumPy's own stream.",
     ]
     for title, found in rows.items():
         lines = [

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _LEAST_STEPS = 1000
+_ROUNDING = 1e-14
 #: These can reach a variable without naming it.
 _REFLECTIVE = frozenset(["locals", "vars", "eval", "exec", "f_locals"])
 
@@ -34,12 +35,21 @@ def legs_of(start: float, end: float, breaks: Any) -> list[Leg]:
     if np.isnan(times).any():
         raise ValueError(f"breaks must be a list of times, as in breaks=[50, 51]; got {breaks!r}")
     first, last = sorted((start, end))
-    edges, jumps = [first, *times[(first < times) & (times < last)].tolist(), last], set(times.tolist())
+    # Times that differ only by rounding, such as 0.3 and 0.1 + 0.2, make one edge.
+    near = _ROUNDING * max(abs(first), abs(last))
+    inner = times[(first + near < times) & (times < last - near)]
+    edges = [first, *inner[np.diff(inner, prepend=-math.inf) > near].tolist(), last]
+
+    def jumps_at(edge: float) -> list[float]:
+        return times[
+            slice(*np.searchsorted(times, [edge - near, math.nextafter(edge + near, math.inf)]))
+        ].tolist()
+
     legs = [
         Leg(
             *((a, b) if start <= end else (b, a)),
-            low=math.nextafter(a, b) if a in jumps else -math.inf,
-            high=math.nextafter(b, a) if b in jumps else math.inf,
+            low=math.nextafter(max(jumps_at(a)), b) if jumps_at(a) else -math.inf,
+            high=math.nextafter(min(jumps_at(b)), a) if jumps_at(b) else math.inf,
         )
         for a, b in zip(edges, edges[1:])
     ]

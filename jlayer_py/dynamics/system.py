@@ -14,8 +14,10 @@ from jlayer_py.engine.runner import Runner
 from jlayer_py.layer.fields import FieldLayer
 from jlayer_py.layer.links import PerLinkLayer
 from jlayer_py.program import layer_program
+from jlayer_py.tables import is_table
 from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.declare import Options
+from jlayer_py.unit.numbers import exact_array
 
 
 class IntegrationError(RuntimeError):
@@ -97,11 +99,24 @@ class System:
         self.rates, self.several = rates, isinstance(state, list | tuple)
         self.parts = tuple(zip(self.fields, edges, edges[1:]))
         #: The first arguments of `evaluate_rates`. A function, unlike a flag, is known when it is compiled.
-        self.equations = self.rates, self.parts, tuple if self.several else _alone
+        self.equations: tuple[Any, ...] = self.rates, self.parts, tuple if self.several else _alone
         program = getattr(rates, "_jl_program", None)
         self.compiled = program is not None and program.runner.options.compile is not False
         self.evaluate = self.engine(_evaluate_rates)
+        if not self.compiled:
+            self._stay_in_python()
         self.t, self.y = t, self.read()
+
+    def _stay_in_python(self) -> None:
+        self.compiled, self.evaluate = False, evaluate_rates
+        self.equations = self.rates, self.parts, self._arrays
+
+    def _arrays(self, results: Any) -> list[Any]:
+        """What `rates` has returned, for each field. A table goes by its labels."""
+        return [
+            result if type(result) is np.ndarray else exact_array(field._beside(result), "rates")
+            for field, result in zip(self.fields, results if self.several else [results])
+        ]
 
     def engine(self, program: Callable[..., Any]) -> Callable[..., Any]:
         """`program` if `rates` is one too, else its plain Python, which calls anything without a warning."""
@@ -157,7 +172,9 @@ class System:
     def check(self, end: float) -> None:
         """Refuse equations that are not a finite function of time and state alone."""
         self._check_distinct()
-        self._check_shapes(_as_written(self.rates)(self.t))
+        self._check_shapes(results := _as_written(self.rates)(self.t))
+        if any(is_table(r) or np.ma.isMaskedArray(r) for r in (results if self.several else [results])):
+            self._stay_in_python()
         first = self.slope(self.t, self.y)
         if not np.array_equal(self.read(), self.y):
             raise ValueError(
@@ -165,7 +182,8 @@ class System:
             )
         if not np.isfinite(first).all():
             raise IntegrationError(f"rates gave NaN or infinity for the starting state, at t = {self.t:.10g}")
-        self._visit_another_state(self.t + 0.382 * (end - self.t))
+        for share in (1, 0.382):
+            self._visit_another_state(self.t + share * (end - self.t))
         # BLAS may round the same product differently from call to call.
         if not np.allclose(self.slope(self.t, self.y), first, rtol=0, atol=1e-12 * abs(first).max()):
             raise ValueError(

@@ -27,6 +27,9 @@ _HOOK = "_jl_viewer"
 _NO_VIEW = frozenset([tuple, list, dict, type, FunctionType])
 #: These call the functions that they are given.
 _HIGHER_ORDER = (map, filter, min, max, sorted)
+#: These would strip a narrow array of its widening.
+_STRIPPING = frozenset(["array", "asarray", "choice", "permutation"])
+_NUMPY_FUNCTIONS: Any = (np.ufunc, type(np.sum))
 
 _twin_codes: "weakref.WeakKeyDictionary[CodeType, dict[str, CodeType | None]]" = weakref.WeakKeyDictionary()
 
@@ -105,7 +108,7 @@ class Viewer:
         self.scopes = {id(value.__globals__) for value in reach.values if isinstance(value, FunctionType)}
         self.twins: dict[Any, Any] = {}
         self.idle = not self.views and not (
-            reach.names.keys() & {"array", "asarray"} and any(map(is_narrow, [*given, *reach.values]))
+            reach.names.keys() & _STRIPPING and any(map(is_narrow, [*given, *reach.values]))
         )
 
     def read(self, value: Any) -> Any:
@@ -125,6 +128,11 @@ class Viewer:
             return lambda items, /, *start, **named: sum(map(self.read, items), *start, **named)
         if function is np.concatenate:
             return lambda items, /, *args, **named: function(self._items(items), *args, **named)
+        if isinstance(getattr(function, "__self__", None), np.random.Generator):
+            if function.__name__ in ("choice", "permutation"):
+                return functools.partial(self._pick, function)
+        if isinstance(function, _NUMPY_FUNCTIONS):
+            return lambda *args, **named: function(*map(self._stacked, args), **named)
         if any(function is known for known in _HIGHER_ORDER):
             return lambda *args, **named: function(
                 *map(self.twin, args), **{k: self.twin(v) for k, v in named.items()}
@@ -138,6 +146,21 @@ class Viewer:
 
     def _items(self, items: Any) -> Any:
         return list(map(self._items, items)) if type(items) in (list, tuple) else self.read(items)
+
+    def _stacked(self, value: Any) -> Any:
+        """`value` or, if it is a list of narrow arrays, the wide arrays that NumPy should stack."""
+        if type(value) not in (list, tuple) or not value or type(value[0]) in (bool, int, float):
+            return value
+        items = (self._stacked(item) for item in map(self.read, value))
+        return type(value)(
+            item.copy() if isinstance(item, Exact) and item.itemsize < 8 else item for item in items
+        )
+
+    def _pick(self, function: Any, /, *args: Any, **named: Any) -> Any:
+        """A generator's choice among the items of an array, which stay as wide as they read."""
+        if args and isinstance(args[0], Exact) and args[0].itemsize < 8:
+            return function(args[0].copy(), *args[1:], **named)
+        return function(*map(self._stacked, args), **named)
 
     def _convert(self, function: Any, /, *args: Any, **named: Any) -> Any:
         """`np.array` or `np.asarray`, which would otherwise strip a narrow array of its widening."""

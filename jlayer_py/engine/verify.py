@@ -21,8 +21,8 @@ RTOL, ATOL = 1e-9, 1e-12
 
 _ADVICE = (
     "If they differ only in the last digits, rounding is the likely cause: the engines may round a sum or a "
-    "function such as exp differently, and a threshold or a chaotic program magnifies that. Otherwise the "
-    "compiled engine is at fault; `with interpreted():` avoids it."
+    "function such as exp differently, and a threshold, a chaotic program or terms that cancel magnify that. "
+    "Otherwise the compiled engine is at fault; `with interpreted():` avoids it."
 )
 
 

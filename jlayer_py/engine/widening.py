@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.storage.arithmetic import Exact, Values, ValuesSnapshot, Widened
-from jlayer_py.storage.snapshots import Renewing
+from jlayer_py.storage.snapshots import Renewing, locked
 from jlayer_py.storage.unsigned import keeping_width
 from jlayer_py.tables import is_table, numbers_in
 from jlayer_py.unit.source import ARRAYS
@@ -54,8 +54,7 @@ def in_method(value: Any) -> Any:
         view = value.view(ValuesSnapshot if isinstance(value, Renewing) else Values)
         return keeping_width(view, value._unsigned, Values) if hasattr(value, "_unsigned") else view
     if is_table(value) and (array := numbers_in(value)) is not None:
-        array.flags.writeable = False
-        table = array.view(_Table)
+        table = locked(array.view(_Table))
         table._table = value
         return table
     return value

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.errors import swapped_field_layer
+from jlayer_py.labelled import priority_over_pandas
 from jlayer_py.relation.graphs import find
 from jlayer_py.relation.pairs import End
 from jlayer_py.storage.snapshots import Snapshot, is_basic, locked
-from jlayer_py.storage.span import FieldBase, Span, by_label
+from jlayer_py.storage.span import FieldBase, Span, by_label, with_labels
 from jlayer_py.storage.views import record_snapshot
 from jlayer_py.tables import is_table
 from jlayer_py.unit.numbers import Number, Record, exact_array, widen
@@ -73,10 +74,13 @@ class FieldLayer(FieldBase):
     @property
     def __pandas_priority__(self) -> int:
         """Makes `series + layer.x` come here, if there are labels to go by."""
-        return 0 if self._jl_span.store.labels is None else 5000
+        return priority_over_pandas(self._jl_span.store.labels is not None)
 
     def _beside(self, operand: Any) -> Any:
         return by_label(operand, self._jl_span, self._label) if is_table(operand) else operand
+
+    def _derived(self, result: Any) -> Any:
+        return with_labels(result, self._jl_span)
 
     def _key(self, key: Any) -> Any:
         """An index. A mask that is a table goes by its labels."""

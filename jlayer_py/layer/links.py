@@ -73,6 +73,9 @@ class PerLinkLayer(FieldLayer):
     def _beside(self, operand: Any) -> Any:
         return operand
 
+    def _derived(self, result: Any) -> Any:
+        return result
+
     def _at_key(self, key: Any, values: Any) -> Any:
         return values
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.engine.runner import Binder, Runner
-from jlayer_py.storage.span import LayerBase, Span, by_label
+from jlayer_py.storage.span import LayerBase, Span, by_label, with_labels
 from jlayer_py.unit.numbers import exact_array, widen
 from jlayer_py.unit.spec import PerUnit, UnitSpec
 
@@ -57,7 +57,8 @@ def lifted_method(spec: UnitSpec, name: str) -> Callable[..., Any]:
             lifted.refresh()
         if keywords or len(args) != lifted.arity:
             args = lifted.values(self._jl_span, args, keywords)
-        return lifted.run(self._jl_span, *args)
+        result = lifted.run(span := self._jl_span, *args)
+        return result if result is None or span.store.labels is None else with_labels(result, span)
 
     vars(call)["_jl_lifted"] = lifted
     return call

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from jlayer_py.labelled import keeps_places
 from jlayer_py.storage.snapshots import Renewing, Snapshot, locked
 from jlayer_py.storage.unsigned import keeping_width, unsigned_result
 from jlayer_py.tables import is_table, require_unmasked
@@ -236,6 +237,10 @@ class Live(NDArrayOperatorsMixin):
         """Another operand of an operation on this view, with its values in this view's order."""
         return operand
 
+    def _derived(self, result: Any) -> Any:
+        """A result that has this view's values in their places, as it is handed out."""
+        return result
+
     def __setitem__(self, key: Any, value: Any) -> None:
         raise NotImplementedError
 
@@ -245,15 +250,17 @@ class Live(NDArrayOperatorsMixin):
         return np.asarray(self._read() if copy else locked(self._read()), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return apply_ufunc(ufunc, method, tuple(map(self._beside, inputs)), options)
+        result = apply_ufunc(ufunc, method, tuple(map(self._beside, inputs)), options)
+        return self._derived(result) if keeps_places(method, options) else result
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
         options = {name: self._beside(value) for name, value in options.items()}
-        return apply_function(function, tuple(map(self._beside, inputs)), options)
+        result = apply_function(function, tuple(map(self._beside, inputs)), options)
+        return self._derived(result) if keeps_places(function, options) else result
 
     def __matmul__(self, other: Any) -> Any:
         # A SciPy sparse matrix takes no part in ufuncs; it multiplies through the operator alone.
-        return self._read() @ other if hasattr(other, "tocsr") else np.matmul(self, other)
+        return self._derived(self._read() @ other) if hasattr(other, "tocsr") else np.matmul(self, other)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
@@ -263,9 +270,15 @@ class Live(NDArrayOperatorsMixin):
         if name == "fill":
             return lambda value: self.__setitem__(..., value)
         if name == "copy":
-            return lambda order="C": handed_out(np.asarray(self._read(), order=order), self._in_python)
+            return lambda order="C": self._derived(
+                handed_out(np.asarray(self._read(), order=order), self._in_python)
+            )
         if name not in _IN_PLACE_METHODS:
             found = getattr(locked(self._read()), name)
+            if name in ("astype", "clip"):
+                return lambda *args, **options: self._derived(
+                    handed_out(found(*args, **options), self._in_python)
+                )
             if callable(found):
                 return lambda *args, **options: handed_out(found(*args, **options), self._in_python)
             return handed_out(found, self._in_python)

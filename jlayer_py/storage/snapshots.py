@@ -1,5 +1,6 @@
 """Copies that NumPy would have given as views. They are read-only, since a write to one would be lost."""
 
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,7 +32,16 @@ def is_basic(key: Any) -> bool:
 
 
 class Renewing(np.ndarray):
-    """While it is read-only, `+=` and its like give a new array, as they give a new tuple."""
+    """While it is read-only, `+=` and its like give a new array, as they give a new tuple.
+
+    Not so the rows that a loop takes: `for row in layer.v: row /= 2` is meant to change the field.
+    """
+
+    _in_loop = False
+
+    def __iter__(self) -> Iterator[Any]:
+        items = super().__iter__()
+        return items if self.ndim < 2 or self.flags.writeable else map(_in_loop, items)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if not self.flags.writeable:
@@ -39,8 +49,15 @@ class Renewing(np.ndarray):
         super().__setitem__(key, value)
 
 
+def _in_loop(row: Renewing) -> Renewing:
+    row._in_loop = True
+    return row
+
+
 def _renewing(name: str) -> Any:
     def change(self: Renewing, other: Any) -> Any:
+        if self._in_loop:
+            raise lost_write()
         return getattr(super(Renewing, self), name)(other) if self.flags.writeable else NotImplemented
 
     return change

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from jlayer_py.labelled import labelled
 from jlayer_py.storage.arithmetic import Live
 from jlayer_py.storage.memory import writable
 from jlayer_py.storage.store import Store
@@ -73,6 +74,13 @@ def by_label(values: Any, span: Span, label: str, units: Any = None) -> Any:
     labels = span.store.labels
     rows = [labels[unit] for unit in (span.units() if units is None else units).tolist()]
     return aligned(values, label, rows, spare=labels)
+
+
+def with_labels(result: Any, span: Span) -> Any:
+    """An array with a row for each unit, which a table will meet by the labels if the layer has any."""
+    if span.store.labels is None:
+        return result
+    return labelled(result, span.shape, lambda table: by_label(table, span, "an operand"))
 
 
 def _all_differ(units: np.ndarray, size: int) -> bool:

@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from jlayer_py.labelled import Labelled
+
 _LIBRARIES = {"numpy", "scipy", "networkx", "matplotlib", "pandas", "tqdm", "pytest", "_pytest"}
 _LIBRARIES |= sys.stdlib_module_names
 #: The kinds of array that hold nothing but their numbers.
-ARRAYS = (np.ndarray, np.memmap)
+ARRAYS = (np.ndarray, np.memmap, Labelled)
 _PLAIN = frozenset([bool, int, float, str, type(None)])
 _LONGEST = 4096
 

@@ -51,6 +51,9 @@ COMPILED = {
     "a list of rows": "for row in [W[i] for i in range(len(W))]:\n    row /= row.sum()",
     "a list of rows follows them": "rows = [row for row in W]\nW += 1\nreturn rows[1:][0].copy()",
     "a list of new rows": "rows = [row * 2 for row in W]\nrows[0][0] = 9\nreturn rows",
+    "a repeated row": "rows = [[0] * 3] * 2\nrows[0][0] = 9\nreturn rows[1][0]",
+    "a repeated array": "b, c = [np.zeros(2)] * 2\nb += 1\nreturn c[0]",
+    "a slice broadcasts": "j = int(a[0])\nreturn W - W[j : j + 1], W / W[:, -1:], W * W[W[:, 0] > 1]",
     "a reshaped column": "column = W[:, 0].reshape(-1, 1)\ncolumn *= 10",
     "a patch that is only read": "flat = W[:, :1].T.ravel()\nreturn flat @ flat",
     "indices that the write changes": "p = np.array([2, 0, 3, 1])\np[p] = np.arange(4)\nreturn p",
@@ -83,6 +86,8 @@ COMPILED = {
 
 REFUSED = {
     "a reshaped matrix that is written": "flat = W.T.reshape(-1)\nflat += 1\nreturn flat",
+    "a ravel in Fortran order": "B = W.T * 2\nB.ravel()[1] = 99\nreturn B",
+    "an array without axes": "t = u = np.array(x)\nu += 1\nreturn float(t)",
     "a slice of a nested list": "rows = [[0.0] * 2 for _ in a]\nrows[1:][0][0] = 5.0\nreturn rows",
     "a generator that draws too far": "for r, v in zip((rng.random() for _ in range(9)), a):\n    pass",
     "a filter reads what the loop writes": "for i, v in enumerate(e for e in a if e):\n    a[:] += v",
@@ -106,6 +111,7 @@ RAISING = {
         OverflowError,
     ),
     "a sum of no vectors is no vector": ("t = 0\nfor row in W[2:]:\n    t += row\nreturn t[0]", TypeError),
+    "slices that do not broadcast": ("return W - np.ones((3, 3))[: int(a[0]) + 2, 1:]", ValueError),
     "sorting NaN": ("return sorted([x, math.nan, 0.0])", ValueError),
 }
 
@@ -149,3 +155,14 @@ def test_what_cannot_be_exact_raises(name):
 )
 def test_widening_gives_the_result_that_numpy_would_have_wrapped(engine, expression):
     assert layer_program(function_of(f"return {expression}"))(**ARGUMENTS)[1] == 255**2
+
+
+@pytest.mark.parametrize(
+    "expression", ["rng.choice(rows)", "rng.permutation(rows)[0]", "np.max(pair, axis=0)"]
+)
+def test_what_is_picked_from_narrow_arrays_is_wide(engine, expression):
+    program = layer_program(
+        defined(f"def f(rows, pair, rng):\n    q = {expression}\n    return q @ q", np=np)["f"]
+    )
+    rows = np.ones((2, 200), np.int8)
+    assert program(rows, list(rows) if "pair" in expression else None, np.random.default_rng(0)) == 200

@@ -115,3 +115,19 @@ def test_an_event_reads_the_layer_and_what_the_rates_work_out(cell, method):
     run = integrate(rates, cell.v, (0, 3), method, events=[lambda t, y: cell.v[0] - 1, stop], breaks=[1])
     assert np.concatenate(run.solution.t_events) == pytest.approx(np.log([2, 4]), rel=1e-4)
     assert cell.v[0] == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize("end", [1, 0.3, 0.1 + 0.2])
+def test_breaks_that_differ_by_rounding_are_one(cell, end):
+    integrate(lambda t: (t < 0.3) + 0 * cell.v, cell.v, (0, end), "LSODA", breaks=[0.3, 0.1 + 0.2])
+    assert cell.v[0] == pytest.approx(0.3, rel=1e-12)
+
+
+def test_rates_that_latch_late_in_the_run_are_refused(cell):
+    def rates(t):
+        if t >= 3:
+            cell.doubled = 1
+        return cell.doubled - cell.v
+
+    with pytest.raises(ValueError, match="only on time and state"):
+        integrate(rates, cell.v, (0, 4))

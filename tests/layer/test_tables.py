@@ -1,6 +1,7 @@
 """A pandas table goes by its labels where a layer has labels, and is an array elsewhere."""
 
 import array
+import pickle
 from dataclasses import dataclass
 
 import networkx as nx
@@ -9,12 +10,14 @@ import pandas as pd
 import pytest
 
 from jlayer_py import (
+    InterpretedWarning,
     Layer,
     LayerParam,
     Links,
     Vector,
     explain,
     full,
+    integrate,
     layer_field,
     layer_method,
     layer_program,
@@ -66,6 +69,13 @@ def towns():
         "towns.size += series",
         "towns.size = series + towns.size",
         "towns.size = np.where(True, series, towns.size)",
+        "towns.size = 2 * towns.size + series + series - series",
+        "towns.size = series + np.where(towns.size > 0, 0, towns.size.copy()).astype(int)",
+        "towns.size = towns.read(np.zeros(3)) + series",
+        "towns.size = (2 * towns.pair).sum(axis=1) + (towns.pair + 0)[:, 0] + series",
+        "towns[(towns.size == 0) & (series > 1)].grow(series); towns[1].size = 1",
+        "integrate(lambda t: 0 * np.array(towns.size) + series, towns.size, (0, 1), 'euler', step=1)",
+        "integrate(lambda t: [-towns.size + series], [towns.size], (0, 1), 'euler', step=1)",
         "towns.grow(series)",
         "towns[::-1].size = series",
         "towns[series > 1].grow(series); towns.size[series == 1] = series",
@@ -75,7 +85,7 @@ def towns():
     ],
 )
 def test_a_series_lands_on_the_nodes_that_it_names(towns, statement):
-    exec(statement, {"towns": towns, "series": SERIES, "np": np, "pd": pd})
+    exec(statement, {"towns": towns, "series": SERIES, "np": np, "pd": pd, "integrate": integrate})
     assert towns.size.tolist() == [2, 1, 3]
 
 
@@ -161,3 +171,40 @@ def test_masked_entries_are_refused(towns, statement):
 def test_an_index_of_any_type_may_list_a_unit_twice(make):
     selection = Layer[Town](5)[make([1, 1, 2])]
     assert "may list a unit twice" in explain(selection.grow, 1.0)
+
+
+def test_what_is_computed_from_a_labelled_field_is_an_array_like_any_other(engine, towns):
+    towns.size = SERIES
+    twice = 2 * towns.size
+    twice += 1
+    twice[SERIES > 2] = 0
+    assert repr(twice) == repr(pickle.loads(pickle.dumps(twice))) == "array([5., 3., 0.])"
+    assert towns.read(twice).tolist() == [5, 3, 0]
+    assert (np.sort(twice) + SERIES).to_dict() == {"a": 1, "b": 5, "c": 8}
+    assert (twice[::-1] + SERIES).to_dict() == {"a": 1, "b": 5, "c": 8}
+    assert np.concatenate([twice, twice]).sum() == np.mean(a=twice) * 6 == 16
+
+
+def test_a_series_cannot_be_changed_in_place_by_labels(towns):
+    series = SERIES.copy()
+    with pytest.raises(TypeError, match="in place"):
+        series += towns.size
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda series: 0 in series,
+        lambda series: sum(k * v for k, v in enumerate(reversed(series))),
+        lambda series: (series.to_numpy() * 2)[0],
+    ],
+)
+def test_a_program_leaves_to_pandas_what_only_pandas_knows(function):
+    series = pd.Series([200, 7], [1, 0], np.uint8)
+    with pytest.warns(InterpretedWarning), np.errstate(all="ignore"):
+        assert layer_program(function)(series) == function(series)
+
+
+def test_masked_rates_are_refused(towns):
+    with pytest.raises(ValueError, match="masked"):
+        integrate(lambda t: np.ma.masked_equal([1.0, 2.0, 3.0], 2), towns.size, (0, 1))

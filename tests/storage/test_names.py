@@ -256,3 +256,32 @@ def test_the_transpose_of_weights_is_that_of_their_matrix():
     visible.xs.connect(visible.x, others)
     with pytest.raises(TypeError, match="no transpose"):
         visible.w = visible.xs.T
+
+
+@pytest.mark.parametrize("part", [lambda flock: flock.a, lambda flock: flock.a[1:]])
+def test_the_rows_of_a_loop_cannot_be_changed_in_place(flock, part):
+    @layer_program
+    def halve(flock):
+        for row in part(flock):
+            row /= 2
+
+    with pytest.warns(InterpretedWarning), pytest.raises(ValueError, match="read-only"):
+        halve(flock)
+
+
+def test_a_program_keeps_to_what_a_subclass_of_its_layer_overrides():
+    class Flock(Layer[Bird]):
+        __slots__ = ()
+
+    class Still(Flock):
+        def follow(self, leader):
+            pass
+
+    @layer_program
+    def total(flock):
+        flock.follow(Point(2.0))
+        return flock.pos.x.sum()
+
+    assert total(Flock(2)) == 6
+    with pytest.warns(InterpretedWarning, match="Still overrides follow"):
+        assert total(Still(2)) == 2

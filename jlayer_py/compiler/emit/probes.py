@@ -35,6 +35,10 @@ class Probes:
         self.written: dict[str, None] = {}
         #: The variables of numbers that stand for arrays without axes.
         self.without_axes: set[str] = set()
+        #: Whether the code has made an array without axes, which is held as a number too.
+        self.has_boxed = False
+        #: Whether it has met an array that is not in C order. What NumPy computes from one is not either.
+        self.has_transposed = False
         #: The variables of the random generators, which are locked while the call runs.
         self.generators: dict[str, None] = {}
 

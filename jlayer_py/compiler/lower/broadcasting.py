@@ -27,11 +27,8 @@ def is_one(fn: Function, size: Num) -> bool:
 def stretched(fn: Function, array: Array, shape: tuple[Num, ...], label: str, strict: bool = False) -> Array:
     """`array`, broadcast to `shape`."""
     extra, spread = len(shape) - len(array.shape), []
-    if (
-        len(array.shape) == 1
-        and not strict
-        and array.shape[0].code != shape[-1].code
-        and _may_be_one(fn, array.shape[0])
+    if not strict and any(
+        size.code != wanted.code and _may_be_one(fn, size) for size, wanted in zip(array.shape, shape[extra:])
     ):
         return _stretched_if_one(fn, array, shape, label)
     for size, wanted in zip(array.shape, shape[extra:]):
@@ -56,18 +53,25 @@ def _may_be_one(fn: Function, size: Num) -> bool:
 
 
 def _stretched_if_one(fn: Function, array: Array, shape: tuple[Num, ...], label: str) -> View:
-    (size,), wanted = array.shape, shape[-1]
-    differ, one = scalars.compare(fn, "!=", size, wanted), scalars.compare(fn, "==", size, ONE)
-    error = functools.partial(wrong_length, label)
-    fn.check(scalars.both(differ, scalars.negation(one)), error, size, wanted, harmless=False)
+    """`array` broadcast to `shape`, where the kernel decides which of its axes repeat."""
+    extra, error, repeats = len(shape) - len(array.shape), functools.partial(wrong_length, label), []
+    for size, wanted in zip(array.shape, shape[extra:]):
+        repeats.append(differ := scalars.compare(fn, "!=", size, wanted))
+        fn.check(
+            scalars.both(differ, scalars.compare(fn, "!=", size, ONE)), error, size, wanted, harmless=False
+        )
+
+    def along(at: Num, repeat: Num) -> Num:
+        if repeat.known is None:
+            if len(repeats) == 1 and fn.quick and fn.quick.requires(fn, repeat.code):
+                return at
+            fn.note("check")  # so that the loop gets a quick version for the usual case
+        return flow.choose(fn, repeat, ZERO, at)
 
     def element(index: tuple[Num, ...]) -> Any:
-        if fn.quick and fn.quick.requires(fn, differ.code):
-            return arrays.get(fn, array, index[-1:])
-        fn.note("check")  # so that the loop gets a quick version for the usual case
-        return arrays.get(fn, array, (flow.choose(fn, one, ZERO, index[-1]),))
+        return arrays.get(fn, array, tuple(map(along, index[extra:], repeats)))
 
-    return View(shape, arrays.sample(array), element, reads=arrays.scattered(array))
+    return View(shape, arrays.sample(array), element, reads=arrays.scattered(array), numpy=array.numpy)
 
 
 def common_shape(fn: Function, inputs: list[Array]) -> tuple[Num, ...]:

@@ -24,6 +24,7 @@ from jlayer_py.compiler.lower.objects import (
     StoreRef,
 )
 from jlayer_py.tables import aligned, is_table, numbers_in
+from jlayer_py.unit.numbers import WIDE
 
 
 def is_pandas(fn: Function, value: Any) -> bool:
@@ -54,13 +55,31 @@ def table_values(fn: Function, table: Outside, store: StoreRef | None = None, wh
     return dataclasses.replace(outside_arrays.lift_array(fn, values, "table"), identity=None)
 
 
+def _is_wide(table: Any) -> bool:
+    return all(dtype in WIDE.values() for dtype in ([table.dtype] if table.ndim == 1 else set(table.dtypes)))
+
+
+def as_numpy(fn: Function, table: Outside) -> Stored:
+    """The array that pandas gives for a table in a program."""
+    if not fn.probes.holds(f"{fn.probes.constant(_is_wide)}({table.variable})"):
+        raise Unsupported(
+            "a table with other columns than bool, int64 and float64; convert it before the call"
+        )
+    return table_values(fn, table)
+
+
+def refuse(fn: Function, value: Any, use: str) -> None:
+    if is_pandas(fn, value):
+        raise Unsupported(f"{use} a table, which goes by its labels; use .to_numpy() first")
+
+
 def of_table(fn: Function, value: Outside, name: str) -> Any:
     """An attribute of a pandas table in a program, or None if `value` is no table."""
     if not is_pandas(fn, value):
         return None
     if name not in ("values", "to_numpy", "shape", "size", "ndim"):
         raise Unsupported(f".{name} of a table; use .to_numpy() first")
-    array = table_values(fn, value)
+    array = (as_numpy if name in ("values", "to_numpy") else table_values)(fn, value)
     if name == "to_numpy":
         return Builtin(lambda fn: array, name)
     return array if name == "values" else library.attribute(fn, array, name)
@@ -85,6 +104,6 @@ def item_of_series(fn: Function, value: Any, key: Any) -> Num | None:
         return None
     if not fn.probes.holds(f"{fn.probes.constant(_is_counted)}({value.variable})"):
         raise Unsupported("indexing a Series by its labels; use .to_numpy() first")
-    array, key = table_values(fn, value), fn.let("key", key)
+    array, key = as_numpy(fn, value), fn.let("key", key)
     fn.check(either(compare(fn, "<", key, ZERO), compare(fn, ">=", key, array.shape[0])), KeyError, key)
     return indexing.read(fn, array, key)

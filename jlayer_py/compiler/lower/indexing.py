@@ -169,6 +169,7 @@ def _mapped(fn: Function, array: Array, shape: tuple[Num, ...], inner: Any, *key
 
 
 def transposed(fn: Function, array: Array) -> Array:
+    fn.probes.has_transposed |= len(array.shape) > 1
     if isinstance(array, Stored) and array.role == "array":
         return dataclasses.replace(array, shape=array.shape[::-1], strides=arrays.strides_of(array)[::-1])
     if array.role == "live or array":

@@ -102,6 +102,7 @@ def series(fn: Function, value: Any) -> Series:
     if not isinstance(value, Array):
         raise Unsupported("looping over this kind of value")
     array = arrays.snapshot(fn, value) if value.role == "live" and value.numpy else value
+    array = dataclasses.replace(array, renews=False) if array.renews else array
 
     def get(index: Num) -> Any:
         return (
@@ -231,6 +232,7 @@ def mapped(fn: Function, function: Any, /, *iterables: Any) -> Series:
 def backwards(fn: Function, iterable: Any, /) -> Series:
     if isinstance(iterable, Comprehension) or (isinstance(iterable, Series) and not iterable.reusable):
         raise Unsupported("reversed() of an iterator")
+    dataframes.refuse(fn, iterable, "reversed() of")
     items = series(fn, iterable)
     if getattr(iterable, "role", None) == "live":  # it is indexed afresh for each item
         items = Series(ZERO, items.stop, functools.partial(indexing.read, fn, iterable), (iterable,))

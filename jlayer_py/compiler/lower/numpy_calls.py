@@ -164,7 +164,7 @@ def _kind(dtype: Any, default: type) -> type:
 
 def _cast(fn: Function, values: Any, dtype: Any = NONE) -> Any:
     """A copy, in which numbers are converted as `astype` does it."""
-    values = dataframes.table_values(fn, values) if dataframes.is_pandas(fn, values) else values
+    values = dataframes.as_numpy(fn, values) if dataframes.is_pandas(fn, values) else values
     values = values if isinstance(values, Num) else arrays.computed(fn, array_of(fn, values))
     if dtype == NONE:
         return values.but(numpy=True, enum=None) if isinstance(values, Num) else values
@@ -177,11 +177,16 @@ def _cast(fn: Function, values: Any, dtype: Any = NONE) -> Any:
     return broadcasting.elementwise(fn, convert, values)
 
 
+def _array(fn: Function, values: Any, dtype: Any = NONE) -> Any:
+    fn.probes.has_boxed |= isinstance(values, Num)
+    return _cast(fn, values, dtype)
+
+
 def _asarray(fn: Function, values: Any, dtype: Any = NONE) -> Any:
     if isinstance(values, Stored) and values.role == "array":
         if dtype == NONE or WIDE[_kind(dtype, float)] == values.cells.number.dtype:
             return dataclasses.replace(values, renews=False)
-    result, role = _cast(fn, values, dtype), getattr(values, "role", "list")
+    result, role = _array(fn, values, dtype), getattr(values, "role", "list")
     if dataframes.is_pandas(fn, values) or (
         role != "list" and arrays.sample(result).kind is arrays.sample(values).kind
     ):
@@ -246,7 +251,12 @@ def _reshape(fn: Function, values: Any, *shape: Any) -> Array:
     )
     result = tuple(free if size.known == -1 else size.but(lo=max(size.lo, 0)) for size in sizes)
     grid = Stored(None, ZERO, result)  # type: ignore[arg-type]
-    if isinstance(array, Stored) and array.role == "array":
+    in_doubt = fn.probes.has_transposed and len(source.shape) > 1
+    if (
+        isinstance(array, Stored)
+        and array.role == "array"
+        and not (in_doubt and any(map(memory.is_scratch, array.cells.homes)))
+    ):
         strides = array.strides and tuple(
             plain("*", step, array.strides[0]) for step in arrays.strides_of(grid)
         )
@@ -403,7 +413,7 @@ def table() -> dict[Any, Any]:
         np.outer: _outer,
         np.cumsum: lambda fn, a: calls.in_prelude(fn, prelude.cumsum, array_of(fn, a)),
         np.flatnonzero: lambda fn, a: calls.in_prelude(fn, prelude.flatnonzero, array_of(fn, a)),
-        np.array: _cast,
+        np.array: _array,
         np.asarray: _asarray,
         np.copy: METHODS["copy"],
         np.float64: lambda fn, x, /: _cast(fn, x, Const(float)),

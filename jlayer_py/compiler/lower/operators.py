@@ -26,6 +26,7 @@ from jlayer_py.compiler.lower import (
     attributes,
     broadcasting,
     calls,
+    dataframes,
     either,
     indexing,
     layers,
@@ -89,7 +90,7 @@ def binary(fn: Function, op: str, a: Any, b: Any, node: ast.AST | None = None) -
         if count.numpy and count.flag("boolean"):
             raise Unsupported("a list times a NumPy bool")
         if isinstance(items, tuple) and count.known is not None and count.known <= 64:
-            return type(items)(items * count.known)
+            return type(items)(arrays.settled(fn, items) * count.known)
         if _is_list(items) and items.shape[0].known == 1 and len(items.shape) == 1:
             item = fn.let("item", arrays.get(fn, items, (ZERO,)))
             return View(
@@ -277,6 +278,7 @@ def _ordered(fn: Function, op: str, a: Any, b: Any) -> Num:
 
 
 def _contains(fn: Function, items: Any, item: Any) -> Num:
+    dataframes.refuse(fn, items, "`in` on")
     items = table.keys if (table := tables.spelt_out(fn, items)) else items
     item = fn.let("item", item) if isinstance(item, Num) else item
     if isinstance(items, tuple):

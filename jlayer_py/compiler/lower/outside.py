@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import math
+from inspect import getattr_static
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -112,6 +113,8 @@ def lift(fn: Function, expression: str, hint: str) -> Any:
     if isinstance(value, np.random.Generator):
         return generator(fn, variable)
     if isinstance(value, LayerBase):
+        if name := _overridden(kind):
+            raise Unsupported(f"{kind.__name__} overrides {name}")
         return dataclasses.replace(span(fn, f"{variable}._jl_span"), identity=variable)
     if isinstance(value, FieldBase):
         layer, stamp = span(fn, f"{variable}._jl_span"), fn.input("stamp", f"{variable}._jl_stamp")
@@ -123,6 +126,19 @@ def lift(fn: Function, expression: str, hint: str) -> Any:
     if callable(value) and str(getattr(value, "__module__", "")).startswith(("numpy", "scipy")):
         return Const(probes.same(variable))
     return Outside(variable)
+
+
+def _overridden(cls: type) -> str | None:
+    """A name to which a user's subclass of a layer gives another meaning."""
+    wrapper = next(base for base in cls.__mro__ if "_jl_unit" in vars(base))
+    names = {
+        name
+        for base in wrapper.__mro__[:-1]
+        for name in vars(base)
+        if callable(getattr(base, name, None)) or name[0] != "_"
+    }
+    names -= {"__init__", "__repr__", "__init_subclass__", "__class_getitem__", "_jl_over"}
+    return next((n for n in sorted(names) if getattr_static(cls, n) is not getattr_static(wrapper, n)), None)
 
 
 def in_program(fn: Function) -> bool:

@@ -68,6 +68,7 @@ def lift_array(fn: Function, variable: str, hint: str, role: str = "array", nump
     shape = tuple(size_input(fn, f"{hint}_size", f"{sizes}[{axis}]") for axis in range(ndim))
     strides = None
     if not contiguous:
+        probes.has_transposed |= ndim > 1
         steps = (
             fn.input(f"{hint}_step", f"{variable}.strides[{axis}] // {dtype.itemsize}")
             for axis in range(ndim)

@@ -189,7 +189,7 @@ def _update(fn: Function, node: ast.AugAssign) -> None:
                 expressions.subscript(fn, owner, item),
                 functools.partial(_write_item, fn, owner, item),
             )
-    if isinstance(old, Num) and old.origin in fn.probes.without_axes:
+    if isinstance(old, Num) and (old.origin in fn.probes.without_axes or (old.numpy and fn.probes.has_boxed)):
         raise Unsupported("changing an array without axes in place")
     old, operand = expressions.in_order(fn, [node.value], flow.solid(fn, old))
     op = operators.SYMBOLS[type(node.op)]

@@ -1,0 +1,100 @@
+"""Arrays that remember their layer's labels, so that `2 * layer.x + series` pairs each node with its own.
+
+pandas would pair a bare array with the series by position, and then put the series' labels on the sum.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jlayer_py.tables import is_table
+
+_ELEMENTWISE = ("__call__", np.where, np.clip, np.round, np.nan_to_num, np.isclose, np.dot, np.copy)
+_ALONG_AN_AXIS = ("reduce", np.sum, np.mean, np.std, np.var, np.min, np.max, np.linalg.norm)
+
+
+def keeps_places(operation: Any, options: dict[str, Any]) -> bool:
+    """Whether a NumPy function, or a ufunc's method of that name, leaves each unit's value in its row."""
+    return operation in _ELEMENTWISE or (operation in _ALONG_AN_AXIS and options.get("axis") not in (0, None))
+
+
+def labelled(result: Any, units: tuple[int, ...], by_label: Callable[[Any], Any] | None) -> Any:
+    """`result` as `Labelled`, if it is an array with a row for each of the units and pandas is in use."""
+    if by_label is None or type(result) is not np.ndarray or "pandas" not in sys.modules:
+        return result
+    if result.shape[:1] != units or result.dtype.names:
+        return result
+    view = result.view(Labelled)
+    view._by_label = by_label
+    return view
+
+
+def priority_over_pandas(has_labels: bool) -> int:
+    """The `__pandas_priority__` that makes pandas leave `series + other` to the other, if that has labels."""
+    caller = sys._getframe(2).f_back
+    if has_labels and caller and caller.f_code.co_name == "_inplace_method":  # pandas would fail obscurely
+        raise TypeError(
+            "pandas cannot change a table in place by a layer's labels. "
+            "Write table += pd.Series(layer.x.copy(), nodes(layer))."
+        )
+    return 5000 if has_labels else 0
+
+
+class Labelled(np.ndarray):
+    """An array with a row for each node of a layer. A table that meets it goes by their labels."""
+
+    #: Gives a table's values in this array's order. It is None for a view or a rearrangement.
+    _by_label: Callable[[Any], Any] | None = None
+
+    @property
+    def __pandas_priority__(self) -> int:
+        return priority_over_pandas(self._by_label is not None)
+
+    def _operand(self, value: Any) -> Any:
+        if isinstance(value, Labelled):
+            return np.asarray(value)
+        if type(value) in (list, tuple):
+            return type(value)(map(self._operand, value))
+        return self._by_label(value) if self._by_label and is_table(value) else value
+
+    def _apply(self, function: Any, inputs: Any, options: dict[str, Any]) -> Any:
+        return function(*self._operand(inputs), **{name: self._operand(v) for name, v in options.items()})
+
+    def _like(self, result: Any) -> Any:
+        return labelled(result, self.shape[:1], self._by_label)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        result = self._apply(getattr(ufunc, method), inputs, options)
+        if len(out := options.get("out", ())) == 1:
+            return out[0]
+        return self._like(result) if keeps_places(method, options) else result
+
+    def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
+        if not keeps_places(function, options):
+            return super().__array_function__(function, (np.ndarray,), self._operand(inputs), options)
+        return self._like(self._apply(function, inputs, options))
+
+    def _key(self, key: Any) -> Any:
+        return self._operand(key) if is_table(key) and np.asarray(key).dtype == bool else key
+
+    def __getitem__(self, key: Any) -> Any:
+        item = np.asarray(self)[self._key(key)]
+        every_row = type(key) is tuple and key and type(key[0]) is slice and key[0] == slice(None)
+        return self._like(item) if every_row else item
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        np.asarray(self)[self._key(key)] = values
+
+    def copy(self, order: Any = "C") -> Any:
+        return self._like(np.array(self, order=order))
+
+    def astype(self, *args: Any, **options: Any) -> Any:
+        return self._like(np.asarray(self).astype(*args, **options))
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)

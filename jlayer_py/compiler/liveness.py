@@ -61,11 +61,21 @@ def liveness(node: ast.FunctionDef | ast.Lambda) -> Liveness:
     values = (
         part.value for part in ast.walk(node) if isinstance(part, ast.Assign | ast.AnnAssign | ast.NamedExpr)
     )
-    kept = [value for value in values if isinstance(value, ast.GeneratorExp)]
+    kept = [generator for value in values for generator in _not_yet_run(value)]
     result = Liveness(captured=names_read(*nested, *kept))
     if isinstance(node.body, list):
         _block(result, node.body, frozenset(), frozenset(), frozenset())
     return result
+
+
+def _not_yet_run(value: ast.expr | None) -> list[ast.GeneratorExp]:
+    """The generators that a value is or holds."""
+    match value:
+        case ast.GeneratorExp():
+            return [value]
+        case ast.Tuple(parts) | ast.List(parts) | ast.Call(ast.Name("zip" | "enumerate" | "map"), parts):
+            return [generator for part in parts for generator in _not_yet_run(part)]
+    return []
 
 
 def _block(result: Liveness, body: list[ast.stmt], live: Names, broken: Names, continued: Names) -> Names:

@@ -19,7 +19,7 @@ from jlayer_py.unit.numbers import KINDS, WIDE, Number, widen
 def snapshot(value: Any) -> Any:
     """A result as it is now, safe from what later units write."""
     if isinstance(value, Live | np.ndarray):
-        return np.array(value)
+        return np.array(value)[()] if value.shape == () else np.array(value)
     if isinstance(value, tuple | list | ObjectsView):
         return (tuple if isinstance(value, tuple) else list)(map(snapshot, value))
     if dataclasses.is_dataclass(value) and record_type(value.__class__, {}):

@@ -12,13 +12,14 @@ import dis
 import functools
 import weakref
 from collections.abc import Callable, Iterable
+from inspect import getattr_static
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from jlayer_py.compiler import Unsupported, function_node, recompiled
-from jlayer_py.engine.widening import is_narrow
+from jlayer_py.engine.widening import is_narrow, is_single
 from jlayer_py.storage.arithmetic import Exact, Widened
 from jlayer_py.storage.unsigned import keeping_width
 from jlayer_py.unit.source import Reach, is_users
@@ -108,7 +109,8 @@ class Viewer:
         self.scopes = {id(value.__globals__) for value in reach.values if isinstance(value, FunctionType)}
         self.twins: dict[Any, Any] = {}
         self.idle = not self.views and not (
-            reach.names.keys() & _STRIPPING and any(map(is_narrow, [*given, *reach.values]))
+            reach.names.keys() & _STRIPPING
+            and any(is_narrow(v) or is_single(v) for v in (*given, *reach.values))
         )
 
     def read(self, value: Any) -> Any:
@@ -119,6 +121,10 @@ class Viewer:
         if isinstance(found := getattr(type(holder), name, None), property) and not isinstance(holder, type):
             if (getter := self.twin(found.fget)) is not found.fget:
                 return getter(holder)
+        if isinstance(holder, super):
+            bases = (order := holder.__self_class__.__mro__)[order.index(holder.__thisclass__) + 1 :]  # type: ignore[attr-defined]
+            if isinstance(found := next((vars(b)[name] for b in bases if name in vars(b)), None), property):
+                return self.twin(found.fget)(holder.__self__)  # type: ignore[attr-defined]
         return self.read(getattr(holder, name))
 
     def callee(self, function: Any) -> Any:
@@ -132,13 +138,13 @@ class Viewer:
             if function.__name__ in ("choice", "permutation"):
                 return functools.partial(self._pick, function)
         if isinstance(function, _NUMPY_FUNCTIONS):
-            return lambda *args, **named: function(*map(self._stacked, args), **named)
+            return lambda *args, **named: function(*map(self._stacked, map(self.read, args)), **named)
         if any(function is known for known in _HIGHER_ORDER):
             return lambda *args, **named: function(
                 *map(self.twin, args), **{k: self.twin(v) for k, v in named.items()}
             )
         if (
-            isinstance(call := vars(type(function)).get("__call__"), FunctionType)
+            isinstance(call := getattr_static(type(function), "__call__", None), FunctionType)
             and self.twin(call) is not call
         ):
             return MethodType(self.twin(call), function)

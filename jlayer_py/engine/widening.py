@@ -65,6 +65,11 @@ def is_narrow(value: Any) -> bool:
     return (isinstance(value, np.integer) or _is_array(value, "iu")) and value.dtype != np.int64
 
 
+def is_single(value: Any) -> bool:
+    """Whether `value` is an array of floats in less than double precision."""
+    return _is_array(value, "f") and value.itemsize < 8
+
+
 def in_program(value: Any) -> Any:
     """`value` as a program sees it: as NumPy has it, except that narrow integers are wide."""
     if type(value) is tuple:

@@ -59,6 +59,8 @@ def write_vector(store: Any, field: Field, index: int, values: Any) -> None:
     if isinstance(view, ObjectsView):
         view[...] = values
         return
+    if view._read_only:
+        raise writes_through_links(field.label)
     column, (where, checked) = view._column, view._checked_write(..., values)
     detach(store, field.name, index)
     column[where] = checked

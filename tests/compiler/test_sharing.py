@@ -4,6 +4,7 @@ Each function is also run without its decorator, which is the right answer.
 """
 
 import copy
+import enum
 import math
 from dataclasses import dataclass, field
 
@@ -36,6 +37,11 @@ class Doubled:
         self.a = 2 * a
 
 
+class Bits(enum.IntFlag):
+    P = 1
+    Q = 2
+
+
 ARGUMENTS = {
     "W": np.array([[1.0, 3.0], [2.0, 2.0]]),
     "a": np.ones(4),
@@ -54,6 +60,12 @@ COMPILED = {
     "a repeated row": "rows = [[0] * 3] * 2\nrows[0][0] = 9\nreturn rows[1][0]",
     "a repeated array": "b, c = [np.zeros(2)] * 2\nb += 1\nreturn c[0]",
     "a slice broadcasts": "j = int(a[0])\nreturn W - W[j : j + 1], W / W[:, -1:], W * W[W[:, 0] > 1]",
+    "a kept generator reads late": (
+        "k = x\npairs = zip(a, (k * e for e in a))\nfor p, q in pairs:\n    x += q\nreturn x"
+    ),
+    "NumPy's sum of no rows": "t = np.sum([2 * r for r in W if r[0] > 5], axis=0)\nreturn np.sum(t + 1)",
+    "NumPy's sum of some rows": "return np.sum([2 * r for r in W if r[0] > 1], axis=0)",
+    "a number from where": "t = np.where(x < 0, x, 0.0)\nt *= 0.5\nreturn float(t)",
     "a reshaped column": "column = W[:, 0].reshape(-1, 1)\ncolumn *= 10",
     "a patch that is only read": "flat = W[:, :1].T.ravel()\nreturn flat @ flat",
     "indices that the write changes": "p = np.array([2, 0, 3, 1])\np[p] = np.arange(4)\nreturn p",
@@ -88,6 +100,9 @@ REFUSED = {
     "a reshaped matrix that is written": "flat = W.T.reshape(-1)\nflat += 1\nreturn flat",
     "a ravel in Fortran order": "B = W.T * 2\nB.ravel()[1] = 99\nreturn B",
     "an array without axes": "t = u = np.array(x)\nu += 1\nreturn float(t)",
+    "two names for what where gives": "t = np.where(x < 0, x, 0.0)\nu = t\nu *= 2\nreturn float(t)",
+    "the inverse of a flag": "return int(7 & ~(Bits.P | Bits.P))",
+    "a tuple beside a NumPy number": "return (0,) == np.argmax(a)",
     "a slice of a nested list": "rows = [[0.0] * 2 for _ in a]\nrows[1:][0][0] = 5.0\nreturn rows",
     "a generator that draws too far": "for r, v in zip((rng.random() for _ in range(9)), a):\n    pass",
     "a filter reads what the loop writes": "for i, v in enumerate(e for e in a if e):\n    a[:] += v",
@@ -118,7 +133,7 @@ RAISING = {
 
 def function_of(body):
     source = f"def f({', '.join(ARGUMENTS)}):\n" + "".join(f"    {line}\n" for line in body.splitlines())
-    return defined(source, np=np, math=math, Rec=Rec, Doubled=Doubled)["f"]
+    return defined(source, np=np, math=math, Rec=Rec, Bits=Bits, Doubled=Doubled)["f"]
 
 
 def outcome(function):

@@ -27,7 +27,19 @@ class Squarer:
         return helper(0)
 
 
-SQUARER = Squarer()
+class Inheritor(Squarer):
+    @property
+    def square(self):
+        return helper(0)
+
+
+class Heir(Inheritor):
+    @property
+    def square(self):
+        return super().square
+
+
+SQUARER, HEIR, ITEMS = Squarer(), Heir(), [np.int8(100)]
 
 
 @layer_unit
@@ -55,6 +67,9 @@ class Unit:
         lambda unit: unit.square,
         lambda unit: unit.start,
         lambda unit: SQUARER(),
+        lambda unit: HEIR(),
+        lambda unit: np.dot(*TABLES) - 49,
+        lambda unit: np.dot(ITEMS, ITEMS),
         lambda unit: unit.table[0] * Unit.table[0],
         lambda unit: TABLES[1][0] * NAMED["table"][0],
         lambda unit: SETTINGS.table[0] * SETTINGS.gain,
@@ -94,3 +109,8 @@ def test_a_function_with_no_source_reads_its_globals_wide():
 def test_an_error_still_names_the_users_line():
     with interpreted(), pytest.raises(IndexError, match=f"py:{helper.__code__.co_firstlineno + 1}"):
         Layer[Unit](1).do(lambda unit: helper(5))
+
+
+def test_a_property_of_a_base_class_reads_wide_too():
+    with interpreted():
+        assert Layer[Unit](1).do(lambda unit: HEIR.square).tolist() == [10000]

@@ -285,3 +285,35 @@ def test_a_program_keeps_to_what_a_subclass_of_its_layer_overrides():
     assert total(Flock(2)) == 6
     with pytest.warns(InterpretedWarning, match="Still overrides follow"):
         assert total(Still(2)) == 2
+
+
+def overwrite(bird):
+    bird.xs = bird.xs + 1
+
+
+def test_a_synchronous_call_refuses_to_assign_to_all_links(engine, flock):
+    flock.xs.connect(flock.x, others)
+    with pytest.raises(ValueError, match="cannot write through links"):
+        synchronous(flock).do(overwrite)
+
+
+def align(bird):
+    bird.a = np.mean([other.a for other in bird.near], axis=0)
+
+
+def test_a_synchronous_call_lists_the_vectors_of_the_past(engine):
+    flock = Layer[Bird](3)
+    flock.near.connect(flock, others)
+    flock.a = [[0], [2], [4]]
+    synchronous(flock).do(align)
+    assert flock.a[:, 0].tolist() == [3, 2, 1]
+
+
+def test_a_method_returns_several_vectors_or_what_where_gives(engine):
+    flock = Layer[Bird](2)
+    flock.xs.connect(flock.x, others)
+    flock.y = [-1, 3]
+    assert flock.do(lambda bird: (bird.xs, bird.w)).tolist() == [[[1], [0]]] * 2
+    assert flock.do(lambda bird: np.where(bird.a > 0)).tolist() == [[[0, 1]]] * 2
+    chosen = flock.do(lambda bird: 0.0 if bird.y < 0 else np.where(bird.y > 1, 1.0, bird.y))
+    assert (chosen.dtype, chosen.tolist()) == (float, [0, 1])

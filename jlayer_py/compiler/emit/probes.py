@@ -39,6 +39,10 @@ class Probes:
         self.has_boxed = False
         #: Whether it has met an array that is not in C order. What NumPy computes from one is not either.
         self.has_transposed = False
+        #: Whether it has called `np.where` on numbers, which gives such an array too.
+        self.has_chosen = False
+        #: Whether any number from outside is of an `IntFlag`, whose `~` keeps to its members.
+        self.has_bit_sets = False
         #: The variables of the random generators, which are locked while the call runs.
         self.generators: dict[str, None] = {}
 

@@ -414,6 +414,8 @@ def unary(fn: Function, op: str, value: Num) -> Num:
         return result.but(boolean=False)
     if op == "~" and value.numpy and value.kind is int and fn.probes.has_unsigned:
         raise Unsupported("~ on what may be unsigned depends on its width; subtract it, as in 255 - image")
+    if op == "~" and value.kind is int and fn.probes.has_bit_sets:
+        raise Unsupported("~ on what may be an IntFlag")
     start = plain("-", ZERO, ONE) if op == "~" else ZERO
     result = as_int(value) if op == "+" else arithmetic(fn, "-", start, as_int(value))
     if logical and op == "~":

@@ -149,6 +149,7 @@ def _of_namespace(fn: Function, holder: Any, name: str) -> Any:
         isinstance(holder, enum.EnumType) and name in holder.__members__
     )
     if steady and hasattr(holder, name):
+        fn.probes.has_bit_sets |= isinstance(getattr(holder, name), enum.Flag)
         return outside.constant(getattr(holder, name))
     return _present(fn, outside.attribute(fn, fn.probes.constant(holder), name), holder.__name__, name)
 

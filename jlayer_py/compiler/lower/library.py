@@ -148,7 +148,8 @@ def _operand(fn: Function, entry: Entry, name: str, parameter: Parameter, value:
             return value
         if entry.name == "bool" or (not of_numpy and not isinstance(value, Array | Num)):
             return value  # Python's functions take other things too, which their lowering looks at.
-        if of_numpy and entry.name != "rng.shuffle" and isinstance(value, tuple | Series | Array):
+        minds_lists = entry.name == "rng.shuffle" or (entry.name == "np.sum" and isinstance(value, Array))
+        if of_numpy and not minds_lists and isinstance(value, tuple | Series | Array):
             value = numpy_calls.array_of(fn, value)
         rank = len(value.shape) if isinstance(value, Array) else 0
         like = arrays.sample(value) if rank else arrays.number(fn, value)
@@ -168,6 +169,10 @@ def _operand(fn: Function, entry: Entry, name: str, parameter: Parameter, value:
 def _typed(result: Any, entry: Entry, numpy: Any) -> Any:
     if isinstance(result, tuple):
         return tuple(_typed(part, entry, numpy) for part in result)
+    if isinstance(result, Either):
+        return Either(
+            result.is_number, *(_typed(part, entry, numpy) for part in (result.number, result.array))
+        )
     if isinstance(result, Num):
         is_pythons = entry.function is np.count_nonzero and type(np.count_nonzero([1])) is int
         return result.but(numpy=not is_pythons and numpy, enum=None)

@@ -10,7 +10,7 @@ from jlayer_py.compiler.emit.code import names_in
 from jlayer_py.compiler.emit.function import Function
 from jlayer_py.compiler.emit.scalars import plain
 from jlayer_py.compiler.emit.values import MAX_LENGTH, ONE, ZERO, Items, Num, Unsupported, const, leaves
-from jlayer_py.compiler.lower import arrays, iteration, rebinding
+from jlayer_py.compiler.lower import arrays, iteration, rebinding, units
 from jlayer_py.compiler.lower.objects import (
     Array,
     Comprehension,
@@ -96,6 +96,7 @@ def collected(fn: Function, items: Any, node: Any = None) -> Any:
             or list(leaves(tuple(traits.values())))
         ):
             raise Unsupported("a list of unlike arrays")
+        traits["read_only"] = traits["read_only"] or any(map(units.is_past, found))
         room = arrays.allocate(fn, shape, Number(WIDE[like.kind]), "items")
     count = _append_all(fn, items, room)
     return dataclasses.replace(room, shape=(count, *row), role="list", label="list", nesting=kinds, **traits)
@@ -105,7 +106,7 @@ def _is_fresh(value: Array, earlier: int) -> bool:
     """Whether nothing but the list will refer to an item, so that a copy of it will do."""
     if isinstance(value, Stored):
         return all(memory.is_new(home, earlier) for home in value.cells.homes)
-    return arrays.is_pending(value) and not value.shared
+    return units.is_past(value) or (arrays.is_pending(value) and not value.shared)
 
 
 def _rows(fn: Function, items: Comprehension, first: Series, found: list[Any], nesting: Any) -> View:

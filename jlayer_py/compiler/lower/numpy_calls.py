@@ -108,6 +108,14 @@ def _where(fn: Function, condition: Num, yes: Num, no: Num) -> Num:
     return flow.choose(fn, truth(condition), yes.bare(), no.bare())
 
 
+def _where_of(fn: Function, *args: Any) -> Any:
+    if len(args) == 1:
+        return _nonzero(fn, *args)
+    result = _ufunc(_where, 3)(fn, *args)
+    fn.probes.has_chosen |= isinstance(result, Num)
+    return result
+
+
 def array_of(fn: Function, value: Any) -> Array:
     value = arrays.as_array(
         fn, iteration.as_view(fn, value) if isinstance(value, Series) and value.reusable else value
@@ -137,6 +145,15 @@ def _reduction(
         raise Unsupported("axis must be a constant within the array's axes")
     if axis == NONE or len(array.shape) == 1:
         return calls.in_prelude(fn, function, array, **options)
+    if function is _REDUCTIONS[np.sum] and getattr(values, "role", "") == "list" and array.shape[0].lo < 1:
+        # An empty list has one axis, whatever it would have held.
+        if axis.known == 0:
+            return flow.branch(
+                fn,
+                compare(fn, "==", array.shape[0], ZERO),
+                lambda: const(0.0).but(numpy=True),
+                lambda: arrays.settled(fn, _reduction(function, fn, array, axis, **options)),
+            )
     at = axis.known % len(array.shape)
     array = dataclasses.replace(array, role="array")
     if function in _NEED_AN_ELEMENT:
@@ -404,7 +421,7 @@ def table() -> dict[Any, Any]:
         **{function: _ufunc(operation, 1) for function, operation in unary.items()},
         **{function: _ufunc(operation, 2) for function, operation in binary.items()},
         **{function: functools.partial(_reduction, reduce) for function, reduce in _REDUCTIONS.items()},
-        np.where: lambda fn, *args: _nonzero(fn, *args) if len(args) == 1 else _ufunc(_where, 3)(fn, *args),
+        np.where: _where_of,
         np.nonzero: _nonzero,
         np.unravel_index: _unravel,
         np.clip: _clip,

@@ -247,6 +247,8 @@ def equal(fn: Function, a: Any, b: Any) -> Num:
         return _equal_records(fn, a, b)
     if isinstance(a, Const) and isinstance(b, Const):
         return const(bool(a.value == b.value))
+    if any(isinstance(x, tuple) and isinstance(y, Num) and y.numpy for x, y in ((a, b), (b, a))):
+        raise Unsupported("== on a tuple and a NumPy number; take one element of the tuple, as in x[0]")
     simple = [
         isinstance(side, Num | tuple) or side == NONE or isinstance(getattr(side, "value", 0), str)
         for side in (a, b)

@@ -195,6 +195,7 @@ def _number(fn: Function, variable: str, value: Any, hint: str) -> Num:
     if not fn.probes.holds(f"{MIN} <= {variable} <= {MAX}"):
         raise Unsupported(f"{hint} needs more than 64 bits")
     number = fn.input(hint, variable)
+    fn.probes.has_bit_sets |= isinstance(value, enum.Flag)
     return number.but(enum=type(value)) if isinstance(value, enum.IntEnum) else number
 
 

@@ -100,7 +100,7 @@ def _hand_over(fn: Function, array: Array, position: Num) -> None:
         raise Abandon
     fn.sweep.result = Result((arrays.sample(array).kind,), one_by_one=True)
     fn.record(fn.accesses, Access(Home("vectors", "the list of results"), True, None, fn.line))
-    fn.stop_if(f"{export.sending(fn, (position, array))} < 0")
+    fn.stop_if(f"{export.sending(fn, (position, arrays.computed(fn, array)))} < 0")
 
 
 def pointer(fn: Function, like: Cells) -> str:

@@ -18,6 +18,7 @@ from jlayer_py.compiler.emit.values import (
     Num,
     Unsupported,
     as_test,
+    parts_of,
 )
 from jlayer_py.compiler.liveness import Names, names_read
 from jlayer_py.compiler.lower import (
@@ -189,7 +190,7 @@ def _update(fn: Function, node: ast.AugAssign) -> None:
                 expressions.subscript(fn, owner, item),
                 functools.partial(_write_item, fn, owner, item),
             )
-    if isinstance(old, Num) and (old.origin in fn.probes.without_axes or (old.numpy and fn.probes.has_boxed)):
+    if isinstance(old, Num) and _may_be_an_array(fn, old):
         raise Unsupported("changing an array without axes in place")
     old, operand = expressions.in_order(fn, [node.value], flow.solid(fn, old))
     op = operators.SYMBOLS[type(node.op)]
@@ -209,6 +210,14 @@ def _update(fn: Function, node: ast.AugAssign) -> None:
 def _is_copy(holder: Any, key: Any) -> bool:
     """Whether `holder[key]` is a new array, which `+=` has to write back."""
     return isinstance(holder, Array) and (holder.role == "live" or indexing.is_fancy(key))
+
+
+def _may_be_an_array(fn: Function, number: Num) -> bool:
+    """Whether `number` may stand for an array without axes, whose change in place another name would see."""
+    if number.origin in fn.probes.without_axes:
+        return True
+    shared = fn.probes.has_chosen and sum(part is number for part in parts_of(tuple(fn.env.values()))) > 1
+    return bool(number.numpy) and (fn.probes.has_boxed or shared)
 
 
 def _change(

@@ -111,13 +111,21 @@ def _vector(fn: Function, unit: Unit, field: Field) -> Any:
     )
     if not unit.past:
         return vector
+    past = arrays.computed(fn, vector, "list")
+    return dataclasses.replace(past, put=_Refusal(field.label), role="live", label=field.label)
 
-    def refuse(index: Any, value: Any) -> None:
-        raise writes_through_links(field.label)
 
-    return dataclasses.replace(
-        arrays.computed(fn, vector, "list"), put=refuse, role="live", label=field.label
-    )
+@dataclasses.dataclass(frozen=True)
+class _Refusal:
+    label: str
+
+    def __call__(self, index: Any, value: Any) -> None:
+        raise writes_through_links(self.label)
+
+
+def is_past(value: Any) -> bool:
+    """Whether `value` is a vector that a synchronous call reached through links, and so cannot change."""
+    return isinstance(value, View) and isinstance(value.put, _Refusal)
 
 
 def _links(fn: Function, unit: Unit, field: Field) -> View:

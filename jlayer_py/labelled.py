@@ -11,22 +11,32 @@ import numpy as np
 
 from jlayer_py.tables import is_table
 
-_ELEMENTWISE = ("__call__", np.where, np.clip, np.round, np.nan_to_num, np.isclose, np.dot, np.copy)
-_ALONG_AN_AXIS = ("reduce", np.sum, np.mean, np.std, np.var, np.min, np.max, np.linalg.norm)
+_ELEMENTWISE: tuple[Any, ...]
+_ALONG_AN_AXIS: tuple[Any, ...]
+_ELEMENTWISE = ("__call__", np.where, np.clip, np.round, np.around, np.nan_to_num, np.isclose, np.interp)
+_ELEMENTWISE += (np.dot, np.copy, np.zeros_like, np.ones_like, np.full_like, np.empty_like)
+_ALONG_AN_AXIS = (np.sum, np.prod, np.mean, np.average, np.median, np.std, np.var, np.min, np.max, np.ptp)
+_ALONG_AN_AXIS += (np.any, np.all, np.argmin, np.argmax, np.count_nonzero, np.cumsum)
 
 
-def keeps_places(operation: Any, options: dict[str, Any]) -> bool:
+def keeps_places(operation: Any, inputs: Any, options: dict[str, Any]) -> bool:
     """Whether a NumPy function, or a ufunc's method of that name, leaves each unit's value in its row."""
-    return operation in _ELEMENTWISE or (operation in _ALONG_AN_AXIS and options.get("axis") not in (0, None))
+    if operation in ("reduce", np.linalg.norm):
+        return options.get("axis") not in (0, None)
+    if operation in _ALONG_AN_AXIS:
+        return options.get("axis", inputs[1] if len(inputs) > 1 else None) not in (0, None)
+    return operation in _ELEMENTWISE
 
 
-def labelled(result: Any, units: tuple[int, ...], by_label: Callable[[Any], Any] | None) -> Any:
+def labelled(
+    result: Any, units: tuple[int, ...], by_label: Callable[..., Any] | None, cls: Any = None
+) -> Any:
     """`result` as `Labelled`, if it is an array with a row for each of the units and pandas is in use."""
     if by_label is None or type(result) is not np.ndarray or "pandas" not in sys.modules:
         return result
     if result.shape[:1] != units or result.dtype.names:
         return result
-    view = result.view(Labelled)
+    view = result.view(cls or Labelled)
     view._by_label = by_label
     return view
 
@@ -45,12 +55,17 @@ def priority_over_pandas(has_labels: bool) -> int:
 class Labelled(np.ndarray):
     """An array with a row for each node of a layer. A table that meets it goes by their labels."""
 
-    #: Gives a table's values in this array's order. It is None for a view or a rearrangement.
-    _by_label: Callable[[Any], Any] | None = None
+    #: Gives a table's values for all or some of the rows. It is None for a view or a rearrangement.
+    _by_label: Callable[..., Any] | None = None
 
     @property
     def __pandas_priority__(self) -> int:
         return priority_over_pandas(self._by_label is not None)
+
+    @property
+    def __array_priority__(self) -> float:
+        """Above a table's, so that `np.minimum(series, self)` comes here too."""
+        return 5000.0 if self._by_label else 0.0
 
     def _operand(self, value: Any) -> Any:
         if isinstance(value, Labelled):
@@ -69,10 +84,11 @@ class Labelled(np.ndarray):
         result = self._apply(getattr(ufunc, method), inputs, options)
         if len(out := options.get("out", ())) == 1:
             return out[0]
-        return self._like(result) if keeps_places(method, options) else result
+        return self._like(result) if keeps_places(method, inputs, options) else result
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
-        if not keeps_places(function, options):
+        if not keeps_places(function, inputs, options):
+            options = {name: self._operand(value) for name, value in options.items()}
             return super().__array_function__(function, (np.ndarray,), self._operand(inputs), options)
         return self._like(self._apply(function, inputs, options))
 
@@ -85,7 +101,11 @@ class Labelled(np.ndarray):
         return self._like(item) if every_row else item
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        np.asarray(self)[self._key(key)] = values
+        key = self._key(key)
+        if self._by_label and is_table(values):
+            rows = np.arange(len(self))[key[0] if type(key) is tuple else key]
+            values = self._by_label(values, rows) if rows.ndim == 1 else values
+        np.asarray(self)[key] = values
 
     def copy(self, order: Any = "C") -> Any:
         return self._like(np.array(self, order=order))
@@ -98,3 +118,12 @@ class Labelled(np.ndarray):
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return np.asarray(self).__reduce_ex__(protocol)
+
+
+def as_method(function: Any) -> Callable[..., Any]:
+    """A method of arrays that goes through NumPy's function, and so through `__array_function__`."""
+    return lambda array, *args, **options: function(array, *args, **options)
+
+
+for _name in ("dot", "round", "argmin", "argmax", "cumsum"):
+    setattr(Labelled, _name, as_method(getattr(np, _name)))

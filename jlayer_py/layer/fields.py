@@ -10,7 +10,7 @@ from jlayer_py.errors import swapped_field_layer
 from jlayer_py.labelled import priority_over_pandas
 from jlayer_py.relation.graphs import find
 from jlayer_py.relation.pairs import End
-from jlayer_py.storage.snapshots import Snapshot, is_basic, locked
+from jlayer_py.storage.snapshots import LabelledSnapshot, Snapshot, is_basic, locked
 from jlayer_py.storage.span import FieldBase, Span, by_label, with_labels
 from jlayer_py.storage.views import record_snapshot
 from jlayer_py.tables import is_table
@@ -94,10 +94,24 @@ class FieldLayer(FieldBase):
         item = column[where]
         if number is None:
             # An object may itself be an array, which is then handed out as it is.
-            return _snapshot(item.copy(), key) if np.broadcast_to(0, self.shape)[key].ndim else item
+            return snapshot(item.copy(), key) if np.broadcast_to(0, self.shape)[key].ndim else item
         if isinstance(item, np.generic):
             return (number.enum or number.kind)(item.item())
-        return _snapshot(widen(item, copy=True), key)
+        values = widen(item, copy=True)
+        return snapshot(values, key) if self._jl_span.store.labels is None else self._labelled(values, key)
+
+    def _labelled(self, values: np.ndarray, key: Any) -> Any:
+        """The values at `key`, which a table will meet by the labels of the units that it picks."""
+        part = key[0] if isinstance(key, tuple) and key else key
+        if np.ndim(part) > 1:
+            return values
+        part, cls = np.array(part) if np.ndim(part) else part, LabelledSnapshot if is_basic(key) else None
+        found = (
+            with_labels(locked(values) if cls else values, self._jl_span, part, cls)
+            if values.size
+            else values
+        )
+        return snapshot(values, key) if found is values else found
 
     def _at_key(self, key: Any, values: Any) -> Any:
         """`values` in the order of the units that `key` picks."""
@@ -143,7 +157,7 @@ class FieldLayer(FieldBase):
             return
         if span.order is not None:
             raise TypeError(f"{self._label}: write by label on the layer itself, not on a selection")
-        units = find(list(values), End(span.shape, span.store.labels))
+        units = find(list(values), End(span.shape, span.store.labels), or_indices=False)
         if (units < 0).any():
             raise KeyError(f"{self._label}: the layer has no node {list(values)[np.argmin(units)]!r}")
         items = list(values.values())
@@ -153,7 +167,7 @@ class FieldLayer(FieldBase):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(_snapshot(self._read(), ...))
+        return iter(snapshot(self._read(), ...))
 
     def __contains__(self, value: Any) -> bool:
         return value in self._read()
@@ -189,7 +203,7 @@ class FieldLayer(FieldBase):
         return f"<{self._label}: {kind}, shape {self.shape}>\n{self}"
 
 
-def _snapshot(values: np.ndarray, key: Any) -> np.ndarray:
+def snapshot(values: np.ndarray, key: Any) -> np.ndarray:
     """A copy of the values at `key`: read-only, if NumPy would have given a view."""
     if not is_basic(key):
         return values
@@ -253,7 +267,7 @@ class RecordLayer(FieldLayer):
             return members[key]
         values = [member[key] for member in members.values()]
         if isinstance(values[0], np.ndarray):
-            return _snapshot(np.rec.fromarrays(values, dtype=self._jl_field.element.dtype), key)
+            return snapshot(np.rec.fromarrays(values, dtype=self._jl_field.element.dtype), key)
         return record_snapshot(self._jl_field, values)
 
     def __setitem__(self, key: Any, values: Any) -> None:

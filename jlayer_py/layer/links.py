@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jlayer_py.layer.fields import FieldLayer, member_arrays
+from jlayer_py.layer.fields import FieldLayer, member_arrays, snapshot
 from jlayer_py.layer.wiring import associate, connect
 from jlayer_py.relation.graphs import is_graph, to_graph
 from jlayer_py.relation.matrices import is_sparse, labelled_matrix, link_values, to_matrix
@@ -71,7 +71,10 @@ class PerLinkLayer(FieldLayer):
         self[...] = values
 
     def _beside(self, operand: Any) -> Any:
-        return operand
+        return self._flat(operand, wide=True) if is_table(operand) and self._ends.has_labels else operand
+
+    def _labelled(self, values: np.ndarray, key: Any) -> Any:
+        return snapshot(values, key)
 
     def _derived(self, result: Any) -> Any:
         return result
@@ -98,6 +101,10 @@ class PerLinkLayer(FieldLayer):
         layout, number = self._wiring.layout, self._number
         if is_table(values) and values.ndim == 2 and self._ends.has_labels:
             values = labelled_matrix(values, self._ends, self._label)
+        elif is_table(values) and values.index.nlevels > 1 and self._ends.has_labels:
+            raise TypeError(
+                f"{self._label}: give weights by their edges as a graph or a DataFrame, not as a Series"
+            )
         elif not is_graph(values) and not is_sparse(values):
             values = exact_array(values, self._label)
             if values.ndim < 2:

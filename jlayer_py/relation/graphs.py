@@ -30,15 +30,15 @@ def names_of(end: End) -> list[Any]:
     return list(range(end.size)) if len(end.shape) == 1 else list(np.ndindex(end.shape))
 
 
-def find(nodes: list[Any], end: End) -> np.ndarray:
+def find(nodes: list[Any], end: End, or_indices: bool = True) -> np.ndarray:
     """The flat index of each node among the units of `end`, or -1.
 
-    Nodes count as indices only if none is a label, so that the two never mix.
+    Where there are labels, `or_indices` lets the nodes count as indices if none is a label.
     """
     if end.labels is not None:
         position = dict(zip(end.labels, itertools.count()))
         found = np.fromiter(map(position.get, nodes, itertools.repeat(-1)), np.int64, len(nodes))
-        if (found >= 0).any():
+        if (found >= 0).any() or not or_indices:
             return found
     return np.fromiter((_flat_index(node, end) for node in nodes), np.int64, len(nodes))
 

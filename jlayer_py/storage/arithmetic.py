@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from jlayer_py.labelled import keeps_places
+from jlayer_py.labelled import as_method, keeps_places
 from jlayer_py.storage.snapshots import Renewing, Snapshot, locked
 from jlayer_py.storage.unsigned import keeping_width, unsigned_result
 from jlayer_py.tables import is_table, require_unmasked
@@ -152,10 +152,6 @@ def as_values(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) and value.dtype.kind in KINDS else value
 
 
-def _by_function(name: str) -> Callable[..., Any]:
-    return lambda array, *args, **options: getattr(np, name)(array, *args, **options)
-
-
 class Exact(np.ndarray):
     """An array whose integers never wrap, however narrow its storage."""
 
@@ -188,7 +184,7 @@ class Exact(np.ndarray):
 
 
 for _name in _AS_FUNCTIONS:
-    setattr(Exact, _name, _by_function(_name))
+    setattr(Exact, _name, as_method(getattr(np, _name)))
 
 
 class Values(Exact):
@@ -251,12 +247,12 @@ class Live(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         result = apply_ufunc(ufunc, method, tuple(map(self._beside, inputs)), options)
-        return self._derived(result) if keeps_places(method, options) else result
+        return self._derived(result) if keeps_places(method, inputs, options) else result
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
         options = {name: self._beside(value) for name, value in options.items()}
         result = apply_function(function, tuple(map(self._beside, inputs)), options)
-        return self._derived(result) if keeps_places(function, options) else result
+        return self._derived(result) if keeps_places(function, inputs, options) else result
 
     def __matmul__(self, other: Any) -> Any:
         # A SciPy sparse matrix takes no part in ufuncs; it multiplies through the operator alone.
@@ -275,12 +271,8 @@ class Live(NDArrayOperatorsMixin):
             )
         if name not in _IN_PLACE_METHODS:
             found = getattr(locked(self._read()), name)
-            if name in ("astype", "clip"):
-                return lambda *args, **options: self._derived(
-                    handed_out(found(*args, **options), self._in_python)
-                )
             if callable(found):
-                return lambda *args, **options: handed_out(found(*args, **options), self._in_python)
+                return functools.partial(self._method, found)
             return handed_out(found, self._in_python)
 
         def change(*args: Any, **options: Any) -> None:
@@ -289,6 +281,15 @@ class Live(NDArrayOperatorsMixin):
             self[...] = values
 
         return change
+
+    def _method(self, method: Any, /, *args: Any, **options: Any) -> Any:
+        """Call a method of a snapshot of this view."""
+        options = {name: self._beside(value) for name, value in options.items()}
+        result = handed_out(method(*map(self._beside, args), **options), self._in_python)
+        same = method.__name__ == "astype" or keeps_places(
+            getattr(np, method.__name__, None), (self, *args), options
+        )
+        return self._derived(result) if same else result
 
     def __bool__(self) -> bool:
         return bool(self._read())

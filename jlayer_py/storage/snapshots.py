@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from jlayer_py.labelled import Labelled
+
 A = TypeVar("A", bound=np.ndarray)
 
 _OPERATORS = "add sub mul truediv floordiv mod pow matmul lshift rshift and or xor".split()
@@ -67,8 +69,26 @@ for _name in _OPERATORS:
     setattr(Renewing, f"__i{_name}__", _renewing(f"__i{_name}__"))
 
 
+def _refuse_at(method: str, target: Any) -> None:
+    """`np.add.at` and its like do not mind that an array is read-only."""
+    if method == "at" and isinstance(target, Renewing) and not target.flags.writeable:
+        raise lost_write()
+
+
+def _bare(operand: Any) -> Any:
+    return np.asarray(operand) if isinstance(operand, Snapshot) else operand
+
+
 class Snapshot(Renewing):
     """Part of a field layer. Whatever is computed from it is an ordinary array."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        _refuse_at(method, inputs[0])
+        if "out" in options:
+            options["out"] = tuple(map(_bare, options["out"]))
+        if "where" in options:
+            options["where"] = _bare(options["where"])
+        return getattr(ufunc, method)(*map(_bare, inputs), **options)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else np.asarray(array)
@@ -91,3 +111,21 @@ class Snapshot(Renewing):
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return self.copy().__reduce_ex__(protocol)
+
+
+class LabelledSnapshot(Renewing, Labelled):
+    """Part of a field layer whose units have labels."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        _refuse_at(method, inputs[0])
+        return super().__array_ufunc__(ufunc, method, *inputs, **options)
+
+    def __getitem__(self, key: Any) -> Any:
+        item = super().__getitem__(key)
+        if not isinstance(item, np.ndarray) or item.flags.writeable:
+            return item
+        if not isinstance(item, Labelled):
+            return item.view(Snapshot)
+        view = item.view(LabelledSnapshot)
+        view._by_label = self._by_label
+        return view

@@ -76,11 +76,16 @@ def by_label(values: Any, span: Span, label: str, units: Any = None) -> Any:
     return aligned(values, label, rows, spare=labels)
 
 
-def with_labels(result: Any, span: Span) -> Any:
-    """An array with a row for each unit, which a table will meet by the labels if the layer has any."""
+def with_labels(result: Any, span: Span, part: Any = ..., cls: Any = None) -> Any:
+    """An array with a row for each unit, or for a `part` of them, which a table will meet by any labels."""
     if span.store.labels is None:
         return result
-    return labelled(result, span.shape, lambda table: by_label(table, span, "an operand"))
+
+    def in_order(table: Any, rows: Any = ...) -> Any:
+        return by_label(table, span, "an operand", span.units()[part][rows])
+
+    shape = span.shape if part is ... else np.broadcast_to(0, span.shape)[part].shape
+    return labelled(result, shape, in_order, cls)
 
 
 def _all_differ(units: np.ndarray, size: int) -> bool:

@@ -5,6 +5,7 @@ import random
 import sys
 import warnings
 
+import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
@@ -39,6 +40,9 @@ class Counter:
 """
 
 
+SQUARE = np.poly1d([1, 0, 0])
+
+
 def counting(n):
     global CALLS
     CALLS += 1
@@ -55,6 +59,7 @@ def factorial(n):
         (counting, "writes the global or outer variable CALLS", 4),
         (factorial, "factorial calls itself", 24),
         (lambda n: n + int(random.random()), r"random\(\) keeps hidden state", 4),
+        (lambda n: SQUARE(n), r"is not among the functions", 16),
         (lambda n: len(str(n)), r"str\(\) is not among", 1),
         (lambda n: round(2.675, n - 2), r"round\(\) to other than a fixed", 2.67),
     ],

@@ -241,3 +241,23 @@ def test_chunks_that_copy_their_past_into_a_window_see_all_of_it(monkeypatch, sh
         synchronous(twin).mix(copy.deepcopy(rng))
     synchronous(layer).mix(rng)
     np.testing.assert_array_equal([layer.x, layer.small], [twin.x, twin.small])
+
+
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_a_neighbour_that_is_chosen_among_several_can_be_read(diagonal):
+    @layer_unit
+    class Player(Patch):
+        @layer_method
+        def imitate(self):
+            best = max(self.near, key=lambda other: other.x)
+            either = self.near[0] if best.x > 0.9 else self.near[1]
+            self.small = best.small - either.small
+
+    layer, rng = Layer[Player]((9, 11)), np.random.default_rng(0)
+    layer.near.connect(layer, neighbors(diagonal=diagonal))
+    layer.x, layer.small = rng.random((9, 11)), rng.integers(50, size=(9, 11))
+    twin = copy.deepcopy(layer)
+    synchronous(layer).imitate()
+    with interpreted():
+        synchronous(twin).imitate()
+    assert layer.small.tolist() == twin.small.tolist()

@@ -106,6 +106,7 @@ RULES["statement"] = [
     "    {A[(@place + 1) % 3] = @number;$Block}",
     "for @number, @number2 in zip($items, $items):\n    $Block",
     "for @unit in self.peers:\n    $Block",
+    "@unit = {max;min}(self.peers, key=lambda other: other.x)\n$Block\nz += @unit.y",
     "for @record in self.sigs:\n    $Block",
     "@record = $record\n@pair = (@record, 1)\n$Block\nz += @pair[0].level",
     "if $test:\n    $block\nelse:\n    $block",

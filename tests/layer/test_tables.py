@@ -77,6 +77,18 @@ def towns():
         "integrate(lambda t: 0 * np.array(towns.size) + series, towns.size, (0, 1), 'euler', step=1)",
         "integrate(lambda t: [-towns.size + series], [towns.size], (0, 1), 'euler', step=1)",
         "towns.grow(series)",
+        "towns.size = series - towns.read(np.zeros(3))",
+        "towns.size = np.minimum(series, towns.size + 9)",
+        "towns.size[:] += series",
+        "towns.size[series > 1] += series[series > 1]; towns.size[[1]] += series",
+        "towns.pair[:, 0] += series; towns.size = towns.pair[:][:, 1] + towns.pair[:, 0]",
+        "towns.size = series + towns.pair[:, 0] + towns.pair[:][:, 1]",
+        "towns.size = towns.pair.sum(1) + towns.pair.max(axis=1) + series",
+        "towns.size = (towns.size + 0).round(1) + series",
+        "towns.size = np.interp(towns.size, [0, 1], [0, 1]) + series",
+        "towns.size = towns.size.clip(series, 9)",
+        "z = towns.size.copy(); z[:1] = series; z[1:] = series; towns.size = z",
+        "z = towns.size + [1, 0, 0]; towns.size = [z.dot(series), 1, np.average(z, weights=series) * 9]",
         "towns[::-1].size = series",
         "towns[series > 1].grow(series); towns.size[series == 1] = series",
         "towns.size = series.astype('Int64')",
@@ -87,6 +99,38 @@ def towns():
 def test_a_series_lands_on_the_nodes_that_it_names(towns, statement):
     exec(statement, {"towns": towns, "series": SERIES, "np": np, "pd": pd, "integrate": integrate})
     assert towns.size.tolist() == [2, 1, 3]
+
+
+def test_what_a_program_returns_keeps_the_labels(engine, towns):
+    @layer_program
+    def run(towns):
+        return 2 * towns.size, towns.read(np.zeros(3))
+
+    for result in run(towns):
+        assert (SERIES - result).tolist() == [2, 1, 3]
+
+
+def test_a_dict_names_nodes_and_never_positions():
+    towns = Layer[Town](nx.path_graph([1, 2, 3]))
+    with pytest.raises(KeyError, match="no node 0"):
+        towns.size = {0: 1.0}
+    assert not towns.size.any()
+
+
+def test_tables_for_weights_go_by_labels_or_are_refused(towns):
+    towns.near.connect(towns.size, full)
+    table = pd.DataFrame(np.arange(9.0).reshape(3, 3), list("abc"), list("abc"))
+    integrate(lambda t: table, towns.w, (0, 1), "euler", step=1)
+    assert towns.w.to_matrix().tolist() == [[4, 3, 5], [1, 0, 2], [7, 6, 8]]
+    with pytest.raises(TypeError, match="graph or a DataFrame"):
+        towns.w = table.stack()
+
+
+@pytest.mark.parametrize("part", ["size[:]", "size.ravel()", "pair[:, 0]", "pair[0]"])
+def test_scattering_into_a_snapshot_is_refused(towns, part):
+    for layer in (towns, Layer[Town](3)):
+        with pytest.raises(ValueError, match="read-only snapshot"):
+            np.add.at(eval(f"layer.{part}", {"layer": layer}), [0, 0], 1.0)
 
 
 def test_a_program_goes_by_labels_too(engine, towns):

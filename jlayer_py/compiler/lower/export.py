@@ -24,6 +24,7 @@ from jlayer_py.compiler.emit.values import (
 from jlayer_py.compiler.lower import arrays, either, elements, expressions
 from jlayer_py.compiler.lower.objects import Array, LayerRef, Outside, RecordValue, Stored, Text, View
 from jlayer_py.storage import snapshots
+from jlayer_py.storage.span import with_labels
 
 #: Makes a Python object from the next few of the numbers that the kernel sent.
 Build = Callable[[Iterator[Any]], Any]
@@ -63,7 +64,17 @@ def exported(fn: Function, value: Any, numbers: list[Num]) -> Build:
         raise Unsupported("returning what may be views or fields; return copies of them")
     if value.role == "live":
         raise Unsupported(f"returning the live field {value.label}; return a copy of it")
-    return _array(fn, value, numbers)
+    build = _array(fn, value, numbers)
+    span = (
+        value.role != "list"
+        and value.shape[0].origin
+        and fn.probes.shared.get("spans", {}).get(value.shape[0].origin)
+    )
+    if fn.sweep or not span or fn.probes.holds(f"{span}.store.labels is None"):
+        return build
+    # It has a row for each node, so a table must meet it by their labels.
+    units = _same_object(fn, span, numbers)
+    return lambda sent: with_labels(build(sent), units(sent))
 
 
 def _number(value: Num, numbers: list[Num]) -> Build:

@@ -114,7 +114,7 @@ def _evaluate(fn: Function, node: ast.expr) -> Any:
         case ast.List(items):
             return lists.list_of(fn, tuple(in_order(fn, items)), node)
         case ast.GeneratorExp() | ast.ListComp():
-            lazy = Comprehension(node, fn.scope, evaluate(fn, node.generators[0].iter))
+            lazy = Comprehension(node, fn.scope, iteration.started(fn, evaluate(fn, node.generators[0].iter)))
             return lazy if isinstance(node, ast.GeneratorExp) else lists.collected(fn, lazy, node)
         case ast.Call():
             return _call(fn, node)

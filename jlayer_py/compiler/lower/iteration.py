@@ -130,6 +130,12 @@ def _of_generator(fn: Function, items: Comprehension) -> Series:
     return Series(source.start, source.stop, get, source.sources, lazy=True)
 
 
+def started(fn: Function, iterable: Any) -> Any:
+    """What a generator expression runs over. Python takes a field layer's values when it makes one."""
+    is_field = isinstance(iterable, Array) and iterable.role == "live" and iterable.numpy
+    return arrays.snapshot(fn, iterable) if is_field else iterable
+
+
 def _worked_out_early(fn: Function, items: Comprehension) -> Series:
     """A generator whose length is not known must run ahead of its loop, so neither may affect the other."""
     mark, outer, fn.scope = len(fn.accesses), fn.scope, items.scope

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import math
+from collections.abc import Hashable
 from inspect import getattr_static
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -123,7 +124,11 @@ def lift(fn: Function, expression: str, hint: str) -> Any:
         if not probes.holds(f"type({variable}._jl_store) is {probes.constant(Store)}"):
             raise Unsupported(f"{hint} is a unit outside any layer")
         return Unit(store_ref(fn, f"{variable}._jl_store"), size_input(fn, hint, f"{variable}._jl_index"))
-    if callable(value) and str(getattr(value, "__module__", "")).startswith(("numpy", "scipy")):
+    if (
+        callable(value)
+        and isinstance(value, Hashable)
+        and str(getattr(value, "__module__", "")).startswith(("numpy", "scipy"))
+    ):
         return Const(probes.same(variable))
     return Outside(variable)
 
@@ -229,6 +234,7 @@ def span(fn: Function, expression: str) -> LayerRef:
     sizes = tuple(
         size_input(fn, "size", f"{shape}[{axis}]", int(order is None)) for axis in range(len(actual.shape))
     )
+    probes.shared.setdefault("spans", {})[sizes[0].origin if sizes else None] = variable
     rng = actual.rng and generator(fn, f"{variable}.rng")
     return LayerRef(store, sizes, order, actual.distinct, rng, actual.synchronous)
 

@@ -77,6 +77,10 @@ def to_decimals(x: Any, scale: Any) -> Any:
 
 
 def cross(a: Any, b: Any) -> Any:
+    if len(a) != 3 or len(b) != 3:
+        raise ValueError(
+            "np.cross() takes vectors of 3 numbers; in the plane, write a[0] * b[1] - a[1] * b[0]"
+        )
     (a0, a1, a2), (b0, b1, b2) = a, b
     return np.array([a1 * b2 - a2 * b1, a2 * b0 - a0 * b2, a0 * b1 - a1 * b0])
 

@@ -26,7 +26,9 @@ NEARBY = "nearby"
 def read_column(fn: Function, unit: Unit, path: str) -> Any:
     cells = stores.column(fn, unit.store, path, unit.past, anywhere=unit.owner not in (EARLY, NEARBY))
     over_units = fn.quick and fn.quick.depth == stores.UNIT_BODY
-    if unit.owner == EARLY or (unit.owner == SELF and over_units and not fn.quick.has_written(fn, cells)):
+    # A neighbour that the method has chosen among several is not known at the top.
+    is_early = unit.owner == EARLY and unit.index in fn.levels[stores.UNIT_BODY].shared.values()
+    if is_early or (unit.owner == SELF and over_units and not fn.quick.has_written(fn, cells)):
         key = unit.index.code, cells
         return fn.shared(stores.UNIT_BODY, key, lambda: memory.load(fn, cells, unit.index, unit.owner))
     if unit.ahead:

@@ -54,6 +54,8 @@ ARGUMENTS = {
 }
 
 COMPILED = {
+    "a short sum in a long loop keeps its NaN": "z = 0.5\nfor _ in range(40):\n"
+    "    z += sum(np.outer([1.0, 2.0, z], [0.5, 1.0, 2.0]) @ [0.0, 0.5, z])\nreturn math.isnan(z)",
     "a list of rows": "for row in [W[i] for i in range(len(W))]:\n    row /= row.sum()",
     "a list of rows follows them": "rows = [row for row in W]\nW += 1\nreturn rows[1:][0].copy()",
     "a list of new rows": "rows = [row * 2 for row in W]\nrows[0][0] = 9\nreturn rows",
@@ -97,6 +99,7 @@ COMPILED = {
 }
 
 REFUSED = {
+    "ravel of a column of a new array": "c = np.ones((3, 3))[:, 2]\nnp.ravel(c)[1] += 1\nreturn c",
     "a reshaped matrix that is written": "flat = W.T.reshape(-1)\nflat += 1\nreturn flat",
     "a ravel in Fortran order": "B = W.T * 2\nB.ravel()[1] = 99\nreturn B",
     "an array without axes": "t = u = np.array(x)\nu += 1\nreturn float(t)",

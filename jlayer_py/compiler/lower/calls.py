@@ -56,7 +56,7 @@ def _inline(fn: Function, callee: Helper | Closure, args: tuple[Any, ...], keywo
         raise Unsupported("a nested function outlives the function that made it")
     scope = Scope(helper, local_names(node), liveness(node), parent, fn.scope, node)
     values = _arguments(fn, callee, node.args, args, keywords)
-    scope.first_argument = args[0] if args else None
+    scope.first_argument, scope.depth = args[0] if args else None, len(fn.levels)
     line, before, fn.scope = fn.line, set(fn.env), scope
     try:
         for name, value in values.items():

@@ -149,6 +149,8 @@ def _part(fn: Function, array: Array, starts: Index, axes: list[tuple[int | None
                 moved[axis] = plain("+", starts[axis], plain("*", at, step)).but(lo=0)
         return tuple(moved)
 
+    # If this is kept, it is a contiguous copy where NumPy has a view with gaps.
+    fn.probes.has_transposed |= arrays.is_pending(array) and (len(array.shape) > 1 or axes[0][1].known != 1)
     return _mapped(fn, array, shape, inner)
 
 

@@ -268,11 +268,10 @@ def _reshape(fn: Function, values: Any, *shape: Any) -> Array:
     )
     result = tuple(free if size.known == -1 else size.but(lo=max(size.lo, 0)) for size in sizes)
     grid = Stored(None, ZERO, result)  # type: ignore[arg-type]
-    in_doubt = fn.probes.has_transposed and len(source.shape) > 1
     if (
         isinstance(array, Stored)
         and array.role == "array"
-        and not (in_doubt and any(map(memory.is_scratch, array.cells.homes)))
+        and not (len(source.shape) > 1 and _in_doubt(fn, array))
     ):
         strides = array.strides and tuple(
             plain("*", step, array.strides[0]) for step in arrays.strides_of(grid)
@@ -283,6 +282,11 @@ def _reshape(fn: Function, values: Any, *shape: Any) -> Array:
         result, arrays.sample(array), get, reads=arrays.scattered(array), flat=True, numpy=array.numpy
     )
     return _in_place_of_view(copy, source)
+
+
+def _in_doubt(fn: Function, array: Stored) -> bool:
+    """Whether NumPy's form of a temporary array may not be contiguous, although ours is."""
+    return fn.probes.has_transposed and any(map(memory.is_scratch, array.cells.homes))
 
 
 def _in_place_of_view(copy: View, source: Array) -> View:
@@ -297,7 +301,7 @@ def _in_place_of_view(copy: View, source: Array) -> View:
 
 def _ravel(fn: Function, a: Any) -> Array:
     source = array_of(fn, a)
-    if isinstance(source, Stored) and source.strides and len(source.shape) == 1:
+    if isinstance(source, Stored) and len(source.shape) == 1 and (source.strides or _in_doubt(fn, source)):
         return _in_place_of_view(arrays.computed(fn, source), source)  # only a contiguous one gives a view
     return _reshape(fn, source, const(-1))
 

@@ -212,6 +212,8 @@ class Scope:
     returns: Any = None
     loops: list[Any] = field(default_factory=list)
     first_argument: Any = None
+    #: How deep in loops the call was made.
+    depth: int = 0
 
     @property
     def in_prelude(self) -> bool:

@@ -35,7 +35,6 @@ from jlayer_py.compiler.lower import (
     names,
     operators,
     results,
-    stores,
 )
 from jlayer_py.compiler.lower.objects import Array, RecordAt, RecordValue
 
@@ -249,7 +248,7 @@ def _regrouped(fn: Function, total: Any, term: Any) -> Num | None:
     loop = fn.levels[-1].loop
     # A sum that may be one of ints has to stay exact.
     if isinstance(total, Num) and isinstance(term, Num) and not (total.flag("whole") and term.flag("whole")):
-        if loop and not loop.is_short and not (fn.sweep and loop.depth == stores.UNIT_BODY):
+        if loop and not loop.is_short and len(fn.levels) > fn.scope.depth:
             fn.note("regrouped")
             code = f"add_regrouped({scalars.as_float(total)}, {scalars.as_float(term)})"
             return scalars.arithmetic(fn, "+", total, term).but(code=code, known=None)

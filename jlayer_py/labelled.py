@@ -11,21 +11,14 @@ import numpy as np
 
 from jlayer_py.tables import is_table
 
-_ELEMENTWISE: tuple[Any, ...]
-_ALONG_AN_AXIS: tuple[Any, ...]
-_ELEMENTWISE = ("__call__", np.where, np.clip, np.round, np.around, np.nan_to_num, np.isclose, np.interp)
-_ELEMENTWISE += (np.dot, np.copy, np.zeros_like, np.ones_like, np.full_like, np.empty_like)
-_ALONG_AN_AXIS = (np.sum, np.prod, np.mean, np.average, np.median, np.std, np.var, np.min, np.max, np.ptp)
-_ALONG_AN_AXIS += (np.any, np.all, np.argmin, np.argmax, np.count_nonzero, np.cumsum)
+#: What these give may have as many rows as there are units, but not one for each unit.
+_REARRANGING = (np.sort, np.argsort, np.partition, np.flip, np.flipud, np.unique, np.take, np.transpose)
 
 
 def keeps_places(operation: Any, inputs: Any, options: dict[str, Any]) -> bool:
-    """Whether a NumPy function, or a ufunc's method of that name, leaves each unit's value in its row."""
-    if operation in ("reduce", np.linalg.norm):
-        return options.get("axis") not in (0, None)
-    if operation in _ALONG_AN_AXIS:
-        return options.get("axis", inputs[1] if len(inputs) > 1 else None) not in (0, None)
-    return operation in _ELEMENTWISE
+    """Whether a NumPy function, or a ufunc's method of that name, may leave each unit's value in its row."""
+    over_units = options.get("axis") == 0 and np.ndim(inputs[0]) > 1 and type(inputs[0]) not in (list, tuple)
+    return not over_units and operation not in _REARRANGING
 
 
 def labelled(
@@ -39,6 +32,13 @@ def labelled(
     view = result.view(cls or Labelled)
     view._by_label = by_label
     return view
+
+
+def with_masks(key: Any, by_label: Callable[[Any], Any]) -> Any:
+    """An index, in which a mask over the units that is a table has become an array in their order."""
+    if type(key) is tuple and key:
+        return with_masks(key[0], by_label), *key[1:]
+    return by_label(key) if is_table(key) and np.asarray(key).dtype == bool else key
 
 
 def priority_over_pandas(has_labels: bool) -> int:
@@ -83,21 +83,22 @@ class Labelled(np.ndarray):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         result = self._apply(getattr(ufunc, method), inputs, options)
         if len(out := options.get("out", ())) == 1:
-            return out[0]
+            return self._like(out[0])
         return self._like(result) if keeps_places(method, inputs, options) else result
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
-        if not keeps_places(function, inputs, options):
-            options = {name: self._operand(value) for name, value in options.items()}
-            return super().__array_function__(function, (np.ndarray,), self._operand(inputs), options)
-        return self._like(self._apply(function, inputs, options))
+        options = {name: self._operand(value) for name, value in options.items()}
+        result = super().__array_function__(function, (np.ndarray,), self._operand(inputs), options)
+        return self._like(result) if keeps_places(function, inputs, options) else result
 
     def _key(self, key: Any) -> Any:
-        return self._operand(key) if is_table(key) and np.asarray(key).dtype == bool else key
+        return with_masks(key, self._operand)
 
     def __getitem__(self, key: Any) -> Any:
         item = np.asarray(self)[self._key(key)]
-        every_row = type(key) is tuple and key and type(key[0]) is slice and key[0] == slice(None)
+        every_row = (
+            type(key) is tuple and key and (key[0] is ... or type(key[0]) is slice and key[0] == slice(None))
+        )
         return self._like(item) if every_row else item
 
     def __setitem__(self, key: Any, values: Any) -> None:

@@ -72,3 +72,12 @@ def _positions(index: Any, wanted: Sequence[Any], spare: Any, label: str) -> lis
     raise ValueError(
         f"{label}: a table goes by its labels, but this one {problem}. Use .to_numpy() to go by position."
     )
+
+
+def in_order_of(table: Any, labels: Sequence[Any] | None) -> Any:
+    """`table`, with each axis that has exactly these labels put in their order."""
+    for axis, index in enumerate(table.axes):
+        if labels is not None and len(index) == len(labels) and (names := list(index)) != list(labels):
+            if set(names) == set(labels):
+                table = table.take(_positions(index, labels, (), ""), axis=axis)
+    return table

@@ -1,6 +1,7 @@
 """The interpreted engine: the plain Python loop that defines what a call means."""
 
 import contextlib
+import functools
 import inspect
 import linecache
 import traceback
@@ -40,7 +41,8 @@ def interpret_method(method: Method, span: Span, *args: Any) -> np.ndarray | Non
     specs = _specs(store)
     for spec in specs:
         require_fields_in_place(spec)
-    viewer = Viewer(in_method, [function, *(spec.cls for spec in specs)], args)
+    see = in_method if store.labels is None else functools.partial(in_method, labels=store.labels)
+    viewer = Viewer(see, [function, *(spec.cls for spec in specs)], args)
     call, values = _positional(function, viewer), viewer.arguments
     varying = []
     for slot, name in enumerate(list(signature_of(function).parameters)[1:] if method.per_unit else ()):

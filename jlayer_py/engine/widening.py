@@ -1,5 +1,6 @@
 """How an interpreted function sees the NumPy arrays and numbers that come from outside it."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from jlayer_py.storage.arithmetic import Exact, Values, ValuesSnapshot, Widened
 from jlayer_py.storage.snapshots import Renewing, locked
 from jlayer_py.storage.unsigned import keeping_width
-from jlayer_py.tables import is_table, numbers_in
+from jlayer_py.tables import in_order_of, is_table, numbers_in
 from jlayer_py.unit.source import ARRAYS
 
 
@@ -15,6 +16,7 @@ class _Table(Values):
     """A pandas table in a method: an array, but for what only a table has, such as named columns."""
 
     _table: Any = None
+    _labels: Any = None
 
     def __getattr__(self, name: str) -> Any:
         if self._table is None or name.startswith("_"):
@@ -23,12 +25,16 @@ class _Table(Values):
 
     def __getitem__(self, key: Any) -> Any:
         named = isinstance(key, str) and self._table is not None
-        return in_method(self._table[key]) if named else super().__getitem__(key)
+        return in_method(self._table[key], self._labels) if named else super().__getitem__(key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self._table is None:
             super().__setitem__(key, value)
             return
+        if in_order_of(self._table, self._labels) is not self._table:
+            raise ValueError(
+                "a method writes to a table that is not in the order of nodes(layer); reindex it"
+            )
         (self._table if isinstance(key, str) else self._table.iloc)[key] = value
         self.flags.writeable = True
         np.asarray(self)[...] = self._table
@@ -44,18 +50,21 @@ def _each(see: Any, value: tuple[Any, ...]) -> tuple[Any, ...]:
     return value if all(new is old for new, old in zip(items, value)) else items
 
 
-def in_method(value: Any) -> Any:
-    """`value` as a method sees it: integers and floats read as Python's. Booleans stay NumPy's."""
+def in_method(value: Any, labels: Any = None) -> Any:
+    """`value` as a method sees it: integers and floats read as Python's. Booleans stay NumPy's.
+
+    A table that has the `labels` of the method's layer is in their order.
+    """
     if type(value) is tuple:
-        return _each(in_method, value)
+        return _each(functools.partial(in_method, labels=labels), value)
     if isinstance(value, np.integer | np.floating):
         return value.item()
     if _is_array(value, "iuf") and not isinstance(value, Values):
         view = value.view(ValuesSnapshot if isinstance(value, Renewing) else Values)
         return keeping_width(view, value._unsigned, Values) if hasattr(value, "_unsigned") else view
-    if is_table(value) and (array := numbers_in(value)) is not None:
+    if is_table(value) and (array := numbers_in(in_order_of(value, labels))) is not None:
         table = locked(array.view(_Table))
-        table._table = value
+        table._table, table._labels = value, labels
         return table
     return value
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.errors import swapped_field_layer
-from jlayer_py.labelled import priority_over_pandas
+from jlayer_py.labelled import priority_over_pandas, with_masks
 from jlayer_py.relation.graphs import find
 from jlayer_py.relation.pairs import End
 from jlayer_py.storage.snapshots import LabelledSnapshot, Snapshot, is_basic, locked
@@ -77,6 +77,8 @@ class FieldLayer(FieldBase):
         return priority_over_pandas(self._jl_span.store.labels is not None)
 
     def _beside(self, operand: Any) -> Any:
+        if type(operand) in (list, tuple) and self._jl_span.store.labels is not None:
+            return type(operand)(map(self._beside, operand))
         return by_label(operand, self._jl_span, self._label) if is_table(operand) else operand
 
     def _derived(self, result: Any) -> Any:
@@ -84,9 +86,8 @@ class FieldLayer(FieldBase):
 
     def _key(self, key: Any) -> Any:
         """An index. A mask that is a table goes by its labels."""
-        if not is_table(key):
-            return key
-        return self._beside(key) if np.asarray(key).dtype == bool else np.asarray(key)
+        key = with_masks(key, self._beside)
+        return np.asarray(key) if is_table(key) else key
 
     def __getitem__(self, key: Any) -> Any:
         key = key if type(key) is int else self._key(key)

@@ -6,6 +6,7 @@ from typing import Any, Generic, Never, TypeVar
 
 import numpy as np
 
+from jlayer_py.labelled import with_masks
 from jlayer_py.layer.build import build
 from jlayer_py.layer.fields import PLAIN_FIELDS, FieldLayer
 from jlayer_py.layer.links import LinksLayer, PerLinkLayer
@@ -16,7 +17,6 @@ from jlayer_py.storage.arithmetic import plain
 from jlayer_py.storage.snapshots import is_basic
 from jlayer_py.storage.span import LayerBase, Span, by_label, span_of
 from jlayer_py.storage.units import keep_unit_sources
-from jlayer_py.tables import is_table
 from jlayer_py.unit.spec import Field, Form, UnitSpec, spec_of
 
 U = TypeVar("U")
@@ -79,8 +79,8 @@ class Layer(LayerBase, Generic[U]):
 
     def __getitem__(self, key: Any) -> Any:
         span = self._jl_span
-        if is_table(key) and np.asarray(key).dtype == bool:
-            key = by_label(key, span, "the mask")
+        if span.store.labels is not None:
+            key = with_masks(key, lambda mask: by_label(mask, span, "the mask"))
         parts = tuple(map(plain, key)) if isinstance(key, tuple) else (plain(key),)
         if len(parts) == len(span.shape) and all(
             type(i) is int and -n <= i < n for i, n in zip(parts, span.shape)

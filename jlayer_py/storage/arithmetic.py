@@ -246,6 +246,8 @@ class Live(NDArrayOperatorsMixin):
         return np.asarray(self._read() if copy else locked(self._read()), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if "where" in options:
+            options["where"] = self._beside(options["where"])
         result = apply_ufunc(ufunc, method, tuple(map(self._beside, inputs)), options)
         return self._derived(result) if keeps_places(method, inputs, options) else result
 
@@ -286,9 +288,7 @@ class Live(NDArrayOperatorsMixin):
         """Call a method of a snapshot of this view."""
         options = {name: self._beside(value) for name, value in options.items()}
         result = handed_out(method(*map(self._beside, args), **options), self._in_python)
-        same = method.__name__ == "astype" or keeps_places(
-            getattr(np, method.__name__, None), (self, *args), options
-        )
+        same = keeps_places(getattr(np, method.__name__, None), (self, *args), options)
         return self._derived(result) if same else result
 
     def __bool__(self) -> bool:

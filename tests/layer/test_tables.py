@@ -80,6 +80,13 @@ def towns():
         "towns.size = series - towns.read(np.zeros(3))",
         "towns.size = np.minimum(series, towns.size + 9)",
         "towns.size[:] += series",
+        "towns.pair[series > 1, 0] += series; towns[series == 1, ...].size = 1; "
+        "towns.size += towns.pair[:, 0]",
+        "towns.size = np.digitize(towns.size, [1]) + series",
+        "towns.size = (towns.pair + 0)[..., 0] + series",
+        "towns.size = np.column_stack([towns.size, series])[:, 1]",
+        "towns.size = np.select([series == 1, series > 1], [towns.size + 1, series])",
+        "h = np.zeros(3); h += towns.read(np.zeros(3)); towns.size = h + series",
         "towns.size[series > 1] += series[series > 1]; towns.size[[1]] += series",
         "towns.pair[:, 0] += series; towns.size = towns.pair[:][:, 1] + towns.pair[:, 0]",
         "towns.size = series + towns.pair[:, 0] + towns.pair[:][:, 1]",
@@ -108,6 +115,18 @@ def test_what_a_program_returns_keeps_the_labels(engine, towns):
 
     for result in run(towns):
         assert (SERIES - result).tolist() == [2, 1, 3]
+
+
+def test_a_program_that_returns_part_of_a_layer_falls_back_to_keep_its_labels(towns):
+    towns.size = SERIES
+    with pytest.warns(InterpretedWarning, match="part of a layer"):
+        assert not (layer_program(lambda towns: towns.size[towns.size > 1])(towns) - SERIES).any()
+
+
+def test_a_method_sees_a_table_in_the_order_of_its_units(engine, towns):
+    assert towns.read(SERIES).tolist() == [2, 1, 3]
+    assert layer_program(lambda towns: towns.read(SERIES))(towns).tolist() == [2, 1, 3]
+    assert towns.read(SERIES.set_axis(list("xyz"))).tolist() == [1, 2, 3]
 
 
 def test_a_dict_names_nodes_and_never_positions():

@@ -70,6 +70,8 @@ def _maker(error: Any) -> Callable[..., BaseException]:
 class Function:
     def __init__(self, probes: Probes, in_program: bool = False) -> None:
         self.probes, self.in_program = probes, in_program
+        #: Python for the launcher that gives the labels of the layer whose method this is.
+        self.labels = "a0.store.labels"
         self.body: Block = []
         self.levels = [Level([])]
         self.block = self.body

@@ -23,7 +23,7 @@ from jlayer_py.compiler.lower.objects import (
     Stored,
     StoreRef,
 )
-from jlayer_py.tables import aligned, is_table, numbers_in
+from jlayer_py.tables import aligned, in_order_of, is_table, numbers_in
 from jlayer_py.unit.numbers import WIDE
 
 
@@ -53,6 +53,14 @@ def table_values(fn: Function, table: Outside, store: StoreRef | None = None, wh
         raise Unsupported("a table holds other things than numbers, or has other labels than the layer")
     probes.copied[table.variable] = None
     return dataclasses.replace(outside_arrays.lift_array(fn, values, "table"), identity=None)
+
+
+def seen_by_method(fn: Function, table: Outside) -> Stored:
+    """A pandas table as an array: in the order of the layer's labels, if it has just those."""
+    probes = fn.probes
+    ordered = probes.fetch(f"{probes.constant(in_order_of)}({table.variable}, {fn.labels})")
+    probes.copied[table.variable] = None
+    return table_values(fn, Outside(ordered))
 
 
 def _is_wide(table: Any) -> bool:

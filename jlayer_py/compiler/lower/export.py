@@ -4,6 +4,7 @@ import ast
 import ctypes
 import itertools
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -70,6 +71,13 @@ def exported(fn: Function, value: Any, numbers: list[Num]) -> Build:
         and value.shape[0].origin
         and fn.probes.shared.get("spans", {}).get(value.shape[0].origin)
     )
+    if whole := not span and fn.probes.shared.get("parts", {}).get(value.shape[0].code):
+        if not fn.probes.holds(
+            f"{whole}.store.labels is None or 'pandas' not in {fn.probes.constant(sys.modules)}"
+        ):
+            raise Unsupported(
+                "returning values for a part of a layer that has labels; select it before the call"
+            )
     if fn.sweep or not span or fn.probes.holds(f"{span}.store.labels is None"):
         return build
     # It has a row for each node, so a table must meet it by their labels.

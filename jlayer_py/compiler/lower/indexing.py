@@ -28,6 +28,8 @@ def read(fn: Function, array: Array, key: Any) -> Any:
     part, index = _locate(fn, array, key)
     if index is not None:
         return element_of(fn, part, index)
+    if span := fn.probes.shared.get("spans", {}).get(array.shape[0].origin):
+        fn.probes.shared.setdefault("parts", {})[part.shape[0].code] = span
     if isinstance(part, View) and part.sample is None:
         if array.role == "live" and not isinstance(key, Slice):
             raise Unsupported("links to units or records take an integer or a slice")

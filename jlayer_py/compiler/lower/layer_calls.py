@@ -40,6 +40,7 @@ def call(fn: Function, method: Method, layer: LayerRef, values: list[Any]) -> An
     if fn.quick:
         raise Abandon
     inner = Function(fn.probes, in_program=True)
+    inner.labels = f"{layer.store.variable}.labels"
     if any(_is_local(value) for value in values):
         raise Unsupported("this kind of argument for a layer method")
     capture = _capturer(inner)

@@ -159,7 +159,7 @@ def in_method(fn: Function, value: Any) -> Any:
         stays = value.role == "live" or (value.cells.number.kind is bool and not value.tags)
         return value if stays else dataclasses.replace(value, numpy=False)
     if dataframes.is_pandas(fn, value):
-        return in_method(fn, dataframes.table_values(fn, value))
+        return in_method(fn, dataframes.seen_by_method(fn, value))
     if isinstance(value, tuple):
         return type(value)(in_method(fn, part) for part in value)
     if isinstance(value, RecordValue) and not isinstance(value.members[0], Num):

@@ -4,6 +4,7 @@ import dis
 import functools
 import inspect
 import math
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,7 +78,11 @@ def _may_read_time(rates: Any, given: int = 0) -> bool:
         return _may_read_time(program.function, given)
     if lifted := getattr(rates, "_jl_lifted", None):
         return _may_read_time(lifted.current().function, given)
-    code = rates.__code__
+    return _may_read_argument(rates.__code__, given)
+
+
+@functools.lru_cache(maxsize=256)
+def _may_read_argument(code: CodeType, given: int) -> bool:
     if given >= code.co_argcount or _REFLECTIVE.intersection(code.co_names):
         return True
     name = code.co_varnames[given]

@@ -175,7 +175,8 @@ def to_matrix(values: np.ndarray, layout: Layout, sparse: bool) -> Any:
         table = csr_array(
             (widen(values, copy=True), layout.indices(0, layout.units), layout.ptr.copy()), shape
         )
-        table.sort_indices()
+        if layout.wrap:
+            table.sort_indices()
         return table
     require_memory(8 * shape[0] * shape[1], f"a dense {shape[0]:,} x {shape[1]:,} matrix (pass sparse=True)")
     matrix = np.zeros(shape, WIDE[KINDS[values.dtype.kind]])

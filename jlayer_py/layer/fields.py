@@ -77,7 +77,9 @@ class FieldLayer(FieldBase):
         return priority_over_pandas(self._jl_span.store.labels is not None)
 
     def _beside(self, operand: Any) -> Any:
-        if type(operand) in (list, tuple) and self._jl_span.store.labels is not None:
+        if self._jl_span.store.labels is None:
+            return operand
+        if type(operand) in (list, tuple):
             return type(operand)(map(self._beside, operand))
         return by_label(operand, self._jl_span, self._label) if is_table(operand) else operand
 

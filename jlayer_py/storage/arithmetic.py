@@ -81,11 +81,13 @@ def _operands(inputs: Any, options: dict[str, Any]) -> list[Any]:
 def _computed(function: Any, operation: Any, inputs: Any, options: dict[str, Any]) -> Any:
     """The result as it is handed out: in Python numbers if any operand reads as those."""
     result, operands = exactly(function, operation, inputs, options), _operands(inputs, options)
+    in_python = any(getattr(type(operand), "_in_python", False) for operand in operands)
+    if type(result) is np.ndarray and result.dtype.kind == "f" and result.flags.writeable:
+        return as_values(result) if in_python else result
     first = inputs[0] if inputs else None
     if isinstance(result, np.ndarray) and not result.flags.writeable and isinstance(first, Exact):
         if first.flags.writeable:  # it is a view of a widened copy, and should be one of the array itself
             return function(np.asarray(first), *inputs[1:], **options).view(type(first))
-    in_python = any(getattr(type(operand), "_in_python", False) for operand in operands)
     if (found := unsigned_result(function, inputs, options, operands, result)) is not None:
         return keeping_width(*found, Values if in_python else Widened)
     return handed_out(result, in_python, any(isinstance(operand, Live | Renewing) for operand in operands))

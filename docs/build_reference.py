@@ -5,13 +5,17 @@ import inspect
 import re
 from pathlib import Path
 
-from jlayer_py.compiler.functions import TABLE
+from jlayer_py.compiler.frontend.table import TABLE
 from jlayer_py.layer.links import LinksLayer, PerLinkLayer
 
 PAGE = Path(__file__).with_name("reference.md")
 FUNCTIONS_PAGE = PAGE.with_name("functions.md")
 GROUPS = {"": "Built-ins", "operator": "`operator`", "math": "`math`", "np": "NumPy"}
-GROUPS |= {"array": "Methods of arrays and vectors", "rng": "Draws from a `np.random.Generator`"}
+GROUPS |= {
+    "scipy": "SciPy",
+    "array": "Methods of arrays and vectors",
+    "rng": "Draws from a `np.random.Generator`",
+}
 MODULES = ("jlayer_py", "jlayer_py.hopfield", "jlayer_py.optimize")
 TYPES = {
     **{name: f"An `int` stored as `np.{name.lower()}`." for name in ("Int8", "Int16", "Int32", "UInt8")},

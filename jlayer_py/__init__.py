@@ -1,6 +1,6 @@
 """Write one unit as a plain class, wire units with relations, and get a compiled layer."""
 
-from jlayer_py.compiler.threads import get_num_threads, set_num_threads
+from jlayer_py.compiler.runtime.pool import get_num_threads, set_num_threads
 from jlayer_py.dynamics import IntegrationError, Trajectory, integrate
 from jlayer_py.engine.runner import interpreted, verified
 from jlayer_py.errors import CompileError, InterpretedWarning, NotConnectedError, VerificationError

@@ -8,12 +8,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import jlayer_py
-from jlayer_py.compiler import threads
+from jlayer_py.compiler import passes
+from jlayer_py.compiler.runtime import pool
 from tests.compiler.support import eager_threads
 
 ROOT = Path(__file__).parent.parent
 
 os.environ["MPLBACKEND"] = "Agg"
+passes.VERIFY = True
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -45,7 +47,7 @@ def reference():
 @pytest.fixture
 def four_cores(monkeypatch):
     """Share every call among four threads. Gives a function that counts the calls shared so far."""
-    monkeypatch.setattr(threads, "cores", lambda: 4)
+    monkeypatch.setattr(pool, "cores", lambda: 4)
     jlayer_py.set_num_threads(None)
     with eager_threads() as shared:
         yield shared

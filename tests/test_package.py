@@ -35,6 +35,7 @@ def run(*command, folder):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 def test_a_wheel_built_from_a_git_url_runs_the_example_outside_the_checkout(tmp_path):
     clone, pip = tmp_path / "clone", [sys.executable, "-m", "pip", "--quiet"]
     shutil.copytree(ROOT / "jlayer_py", clone / "jlayer_py", ignore=shutil.ignore_patterns("__pycache__"))
@@ -57,7 +58,7 @@ def test_a_wheel_built_from_a_git_url_runs_the_example_outside_the_checkout(tmp_
 
 
 def test_importing_the_package_imports_no_heavy_dependency():
-    heavy = "{'numba', 'scipy', 'networkx', 'matplotlib', 'tqdm', 'pandas', 'joblib', 'psutil'}"
+    heavy = "{'llvmlite', 'scipy', 'networkx', 'matplotlib', 'tqdm', 'pandas', 'joblib', 'psutil'}"
     imports = "import sys, jlayer_py, jlayer_py.hopfield, jlayer_py.optimize"
     assert python("-c", f"{imports}; print({heavy} & set(sys.modules))") == "set()"
 

@@ -1,29 +1,26 @@
 """A plan: the kernels for one kind of call, and the launcher that recognises such a call and runs them."""
 
 import contextlib
-import struct
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jlayer_py.compiler.emit.function import Function
-from jlayer_py.compiler.emit.probes import Probes
-from jlayer_py.compiler.emit.values import NONE, Unreachable, Unsupported
-from jlayer_py.compiler.kernel import FORMATS, Kernel
-from jlayer_py.compiler.lower import (
-    calls,
-    elements,
-    export,
-    outside,
-    outside_arrays,
-    rebinding,
-    sweep,
-)
-from jlayer_py.compiler.lower.results import Result
-from jlayer_py.compiler.source import alone
-from jlayer_py.compiler.threads import get_num_threads
-from jlayer_py.compiler.vocabulary import FUEL
+from jlayer_py.compiler import ir
+from jlayer_py.compiler.frontend.emit.findings import Findings
+from jlayer_py.compiler.frontend.emit.function import Function
+from jlayer_py.compiler.frontend.emit.values import NONE, Unreachable, Unsupported, Value
+from jlayer_py.compiler.frontend.lower import elements, export, outside, outside_arrays, rebinding, sweep
+from jlayer_py.compiler.frontend.lower.results import Result
+from jlayer_py.compiler.frontend.lower.translator import Translator
+from jlayer_py.compiler.frontend.source import alone
+from jlayer_py.compiler.guards import Guards
+from jlayer_py.compiler.linking import Linked, linked
+from jlayer_py.compiler.procedure import Input
+from jlayer_py.compiler.runtime import entering
+from jlayer_py.compiler.runtime.kernel import Kernel
+from jlayer_py.compiler.runtime.pool import get_num_threads
+from jlayer_py.compiler.runtime.protocol import FUEL
 from jlayer_py.storage.arithmetic import end_to_end
 from jlayer_py.storage.layouts import Layout, offsets_of
 from jlayer_py.storage.span import Span
@@ -41,57 +38,63 @@ class Prepared(NamedTuple):
 class Plan:
     """`kernels` starts with the one that Python calls. If there are none, `reason` says why."""
 
-    def __init__(self, probes: Probes, kernels: list[Kernel], reason: str | None = None) -> None:
-        self.probes, self.kernels, self.reason = probes, kernels, reason
-        probes.forget_call()
+    def __init__(
+        self, guards: Guards, kernels: list[Linked], reason: str | None = None, result: Result | bool = False
+    ) -> None:
+        self.guards, self.kernels, self.reason = guards, kernels, reason
+        #: What a layer call returns, or whether a program returns anything.
+        self.result = result
+        guards.forget_call()
 
     def guarded(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """A launcher that hands this kind of call to `function`."""
-        probes = self.probes
-        call = f"{probes.constant(function)}({', '.join(probes.parameters)})"
-        return probes.function([f"return None if repeat else {call}"])
+        guards = self.guards
+        call = f"{guards.constant(function)}({', '.join(guards.parameters)})"
+        return guards.function([f"return None if repeat else {call}"])
 
     def launcher(self) -> Callable[..., Any]:
         """A function that runs this kind of call, or returns MISS. With `repeat=True` it only prepares it."""
-        for kernel in self.kernels:
-            kernel.load()
-        kernel, probes = self.kernels[0], self.probes
-        name = probes.constant
-        pack = struct.Struct("".join(FORMATS[spec.kind] for spec in kernel.inputs)).pack
-        words = [
-            f"id({spec.source})"
-            if spec.passed
-            else str(probes.value(spec.source))
-            if spec.source in probes.fixed
-            else spec.source
-            for spec in kernel.inputs
-        ]
-        before, result = (
-            _results(probes, kernel.result)
-            if kernel.sweeps
-            else ([], "notes[-1]" if kernel.result else "None")
+        for each in self.kernels:
+            each.kernel.load()
+        kernel, inputs, guards = self.kernels[0].kernel, self.kernels[0].inputs, self.guards
+        name = guards.constant
+        formats = "".join(map(_format, inputs))
+        sources = (str(spec.source) for spec in inputs)
+        words = ", ".join(
+            str(guards.value(source)) if source in guards.fixed else source for source in sources
         )
-        run = f"if {name(kernel.call)}(frame, notes, 0, {FUEL}) < 0: raise notes.pop()"
-        locks = [f"{variable}.bit_generator.lock" for variable in probes.generators]
+        if isinstance(self.result, Result):
+            before, result = _results(guards, self.result)
+        else:
+            before, result = [], "notes[-1]" if self.result else "None"
+        run = f"if {name(kernel.function(formats))}(notes, {words}) < 0: raise notes.pop()"
+        locks = [f"{variable}.bit_generator.lock" for variable in guards.generators]
         held = locks[0] if len(locks) == 1 else f"{name(_holding)}({', '.join(locks)})"
+        frame = f"{name(entering.packed)}({formats!r}, {words})"
         ending = [
-            f"frame, notes = {name(pack)}({', '.join(words)}), []",
-            f"if repeat: return {name(_prepared)}({name(kernel)}, frame, locals(), [{', '.join(locks)}])",
+            f"if repeat: return {name(_prepared)}({name(kernel)}, {frame}, locals(), [{', '.join(locks)}])",
+            "notes = []",
             *([f"with {held}:", f"    {run}"] if locks else [run]),
         ]
-        return probes.function([*before, *ending, f"return {result}"])
+        return guards.function([*before, *ending, f"return {result}"])
 
     def describe(self) -> str:
-        kernels = list({(kernel.name, kernel.source): kernel for kernel in self.kernels}.values())
+        kernels = {f"{each.kernel.name}\n{ir.listing(each.kernel.body, True)}": each for each in self.kernels}
         lines = []
-        for kernel in kernels:
-            if kernel.sweeps:
-                subject = "" if kernel is kernels[0] else f" of {kernel.name}"
+        for each in kernels.values():
+            if each.kernel.sweeps:
+                subject = "" if each is self.kernels[0] else f" of {each.kernel.name}"
                 lines += [
-                    f"links{subject}: {'; '.join(kernel.layouts) or 'none'}",
-                    f"threads{subject}: {_threads(kernel)}",
+                    f"links{subject}: {'; '.join(each.layouts) or 'none'}",
+                    f"threads{subject}: {_threads(each.conflict)}",
                 ]
-        return "\n".join([*lines, *(f"\n# {kernel.name}\n{kernel.listing}" for kernel in kernels)])
+        return "\n".join([*lines, *(f"\n# {listing}" for listing in kernels)])
+
+
+def _format(spec: Input) -> str:
+    return (
+        entering.OBJECT if spec.is_object else entering.FLOAT if spec.type is ir.FLOAT else entering.INTEGER
+    )
 
 
 @contextlib.contextmanager
@@ -115,17 +118,15 @@ def _prepared(kernel: Kernel, frame: bytes, variables: dict[str, Any], locks: li
     return Prepared(_holding(*locks)(again) if locks else again, held)
 
 
-def _threads(kernel: Kernel) -> str:
-    if kernel.conflict:
-        return f"no, because {kernel.conflict}"
+def _threads(conflict: str | None) -> str:
+    if conflict:
+        return f"no, because {conflict}"
     return f"yes, up to {get_num_threads()} on large work, since no unit reads what another writes"
 
 
-def _results(probes: Probes, result: Result | None) -> tuple[list[str], str]:
+def _results(guards: Guards, result: Result) -> tuple[list[str], str]:
     """The launcher's lines that make the result arrays of a call on the span `a0`, and their final form."""
-    if result is None:
-        return [], "None"
-    name, lines = probes.constant, []
+    name, lines = guards.constant, []
     if result.one_by_one:
         return [], f"{name(_vectors)}(notes, a0.shape, {name(result.kinds[0])})"
     shape = " + ".join(
@@ -170,57 +171,59 @@ def _link_rows(span: Span, layout: Layout) -> tuple[np.ndarray | None, tuple[int
 
 
 @alone()
-def _plan(roots: tuple[Any, ...], write: Callable[[Function], Kernel]) -> Plan:
-    mixed_lists: dict[Any, type] = {}
+def _plan(name: str, roots: tuple[Any, ...], write: Callable[[Function], Result | bool]) -> Plan:
+    mixed_lists: dict[object, type] = {}
     pins_flags = False
     while True:
-        probes = Probes(roots, mixed_lists, pins_flags)
-        fn = Function(probes)
+        guards = Guards(roots)
+        fn = Translator(name, guards, Findings(mixed_lists, pins_flags))
         try:
-            kernel = write(fn)
+            result = write(fn)
+            fn.require_claims()
             outside_arrays.require_fresh_copies(fn)
             rebinding.require_views_left_alone(fn)
-            return Plan(probes, [kernel, *fn.callees])
+            return Plan(guards, linked(fn), result=result)
         except elements.MixedList as error:
             mixed_lists[error.node] = error.kind
         except Unsupported as error:
-            if probes.has_flags and not pins_flags:
+            if fn.found.has_flags and not pins_flags:
                 # The trouble may lie behind a flag that is off, as in `if verbose: print(...)`.
                 pins_flags = True
                 continue
             line = error.line
-            return Plan(probes, [], f"{error} ({line})\n    {line.text}" if line else str(error))
+            return Plan(guards, [], f"{error} ({line})\n    {line.text}" if line else str(error))
 
 
-def _arguments(fn: Function, function: Any, skip: int) -> list[Any]:
+def _arguments(fn: Function, function: Any, skip: int) -> list[Value]:
     names = list(signature_of(function).parameters)
     return [
-        outside.lift(fn, variable, name) for variable, name in list(zip(fn.probes.parameters, names))[skip:]
+        outside.lift(fn, variable, name) for variable, name in list(zip(fn.guards.parameters, names))[skip:]
     ]
 
 
 def plan_method(method: Method, span: Span, *args: Any) -> Plan:
     """Plan a call of `method` on `span`, with one of `args` for each parameter after `self`."""
     return _plan(
+        f"{span.store.spec.name}.{method.name}",
         (span, *args),
-        lambda fn: sweep.lower(fn, method, outside.span(fn, "a0"), _arguments(fn, method.function, 1)),
+        lambda fn: (
+            sweep.lower(fn, method, outside.span(fn, "a0"), _arguments(fn, method.function, 1)) or False
+        ),
     )
 
 
 def plan_program(function: Callable[..., Any], *args: Any) -> Plan:
     """Plan a call of a program, with one of `args` for each parameter."""
 
-    def write(fn: Function) -> Kernel:
-        fn.probes.of_program = True
+    def write(fn: Function) -> bool:
+        fn.found.of_program = True
         try:
-            result = calls.call_with_parameters(fn, function, _arguments(fn, function, 0))
+            result = sweep.call_with_parameters(fn, function, _arguments(fn, function, 0))
             if result != NONE:
                 export.send_result(fn, result)
         except Unreachable:
             result = NONE
-        fn.emit("return 0")
-        kernel = Kernel(function.__name__, result != NONE)
-        kernel.finish(fn)
-        return kernel
+        fn.add(ir.Return(ir.expr(0)))
+        return bool(result != NONE)
 
-    return _plan(args, write)
+    return _plan(function.__name__, args, write)

@@ -33,8 +33,8 @@ class Mode(enum.Enum):
     COMPILED = ""
 
 
-_COMPILED = Mode.COMPILED
-_CHOSEN = next((m for m in Mode if os.environ.get(m.value, "") not in ("", "0")), _COMPILED)
+COMPILED = Mode.COMPILED
+_CHOSEN = next((m for m in Mode if os.environ.get(m.value, "") not in ("", "0")), COMPILED)
 mode = ContextVar("mode", default=_CHOSEN)
 
 
@@ -73,6 +73,10 @@ def verified() -> Iterator[None]:
         yield
 
 
+def _miss(*values: Any) -> Any:
+    return MISS
+
+
 class Runner:
     """One method or program, with a plan for each kind of call that it has seen."""
 
@@ -81,6 +85,8 @@ class Runner:
     ) -> None:
         self.name, self.options, self.plan, self.interpret = name, options, plan, interpret
         self.launchers: list[Callable[..., Any]] = []
+        #: The launcher that served the last compiled call.
+        self.last: Callable[..., Any] = _miss
         self.warned: set[str] = set()
         #: The kind of span in the call that was planned last, and its plan.
         self.latest: tuple[list[Any], Plan] | None = None
@@ -97,16 +103,17 @@ class Runner:
 
     def __getstate__(self) -> dict[str, Any]:
         # cloudpickle takes wrapper classes and programs by value, but machine code cannot travel.
-        return {**vars(self), "launchers": [], "latest": None}
+        return {**vars(self), "launchers": [], "last": _miss, "latest": None}
 
     def run(self, *values: Any) -> Any:
         if self.options.compile is False:
             return self.interpret(*values)
-        if mode.get() is not _COMPILED and not _on_no_units(values):
+        if mode.get() is not COMPILED and not _on_no_units(values):
             return self._verify(values) if mode.get() is Mode.VERIFIED else self.interpret(*values)
         for launch in self.launchers:
             result = launch(*values)
             if result is not MISS:
+                self.last = launch
                 return result
         result = self._plan_afresh(values)(*values)
         # A value that the plan relies on can change between planning and launching.
@@ -134,7 +141,7 @@ class Runner:
             return self.interpret(*values)
         reached = [*prepared.held, *Reach(values).values]
         interpret, run = (
-            _in_mode(chosen)(functools.partial(self.run, *values)) for chosen in (Mode.INTERPRETED, _COMPILED)
+            _in_mode(chosen)(functools.partial(self.run, *values)) for chosen in (Mode.INTERPRETED, COMPILED)
         )
         return verify(self.name, reached, interpret, run)
 
@@ -144,7 +151,7 @@ class Runner:
         That sees what arrays and fields then hold, but may keep today's numbers, helpers and wiring.
         """
         self.run(*values)
-        prepared = self._prepared(values) if mode.get() is _COMPILED else None
+        prepared = self._prepared(values) if mode.get() is COMPILED else None
         return prepared.again if prepared else functools.partial(self.run, *values)
 
     def _launcher(self, plan: Plan) -> Callable[..., Any]:

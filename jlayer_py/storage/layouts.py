@@ -65,6 +65,12 @@ class Layout(ABC):
         self.steps = first, by_unit, by_link
         return "steps", tuple(step if step in (0, 1) else None for step in self.steps)
 
+    @functools.cached_property
+    def all_indices(self) -> np.ndarray | None:
+        """The source of every link, or None if link k leads to source k."""
+        sources = self.indices(0, self.units)
+        return None if np.array_equal(sources, np.arange(self.total)) else sources
+
     def blocks(self) -> Iterator[tuple[int, int]]:
         """Ranges of units with few enough links for their indices to stay in cache."""
         start = 0

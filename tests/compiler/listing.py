@@ -1,41 +1,35 @@
-"""Running a kernel's generated source as Python, for tests that need thousands of kernels.
+"""Running a kernel's IR in Python, for tests that need thousands of kernels.
 
-That takes a few milliseconds where machine code takes a quarter of a second. It checks all that lowering
-decides, and nothing of what LLVM then makes of it.
+That is several times quicker than making machine code. It checks the front end and the passes, and nothing
+of the back end.
 """
 
-import ast
 import contextlib
 import ctypes
 import functools
-import itertools
 import math
 import operator
 import struct
-import sys
+from fractions import Fraction
 from unittest import mock
 
 import numpy as np
 import scipy.special
 
-from jlayer_py.compiler import vocabulary
-from jlayer_py.compiler.kernel import Kernel
-from jlayer_py.compiler.threads import crew
-
-_TYPES = {name: np.ctypeslib.as_ctypes_type(name) for name in "bool i1 i2 i4 i8 u1 u2 u4 f4 f8".split()}
-_TYPES = {np.dtype(name).name: kind for name, kind in _TYPES.items()}
+from jlayer_py.compiler import ir
+from jlayer_py.compiler.analysis.ranges import PYTHON
+from jlayer_py.compiler.runtime import entering
+from jlayer_py.compiler.runtime.kernel import Kernel, object_at
+from jlayer_py.compiler.runtime.pool import pool
 
 
 def _wrap(value, bits=64):
     return (value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
 
 
-def _cells(address, dtype, group=0):
-    return ctypes.cast(address, ctypes.POINTER(_TYPES[dtype]))
-
-
-def _address(cells):
-    return ctypes.cast(cells, ctypes.c_void_p).value or 0
+def _element(pointer, address, index):
+    kind = np.ctypeslib.as_ctypes_type(pointer.type.element)
+    return kind.from_address(address + index * ctypes.sizeof(kind))
 
 
 def _words(values):
@@ -43,131 +37,160 @@ def _words(values):
     return (ctypes.c_int64 * len(values)).from_buffer_copy(data)
 
 
-def _ask(frame, notes, request, details):
-    words = _words(details)
-    try:
-        host = ctypes.cast(frame[0], ctypes.py_object).value
-        return host(notes, request, _address(frame), _address(words))
-    except Exception as error:
-        notes.append(error)
-        return -1
-
-
-def _call(result, function, args):
-    kinds = [ctypes.c_double if isinstance(arg, float) else ctypes.c_int64 for arg in args]
-    return ctypes.CFUNCTYPE(result, *kinds)(function)(*args)
-
-
-def _on_floats(function):
-    return lambda *args: float(function(*map(np.float64, args)))
-
-
-def _anywhere(function):
-    return lambda _beyond, *args: _on_floats(function)(*args)
-
-
 def _overflows(operation):
     return lambda a, b: operation(a, b) != _wrap(operation(a, b))
 
 
-def _operator(name):
-    on_floats = _on_floats(getattr(operator, name))
-    return lambda a, b: on_floats(a, b) if isinstance(a, float) else _wrap(getattr(operator, name)(a, b))
+def _fma(a, b, c):
+    return float(Fraction(a) * Fraction(b) + Fraction(c)) if math.isfinite(a * b + c) else a * b + c
 
 
-class _LikeTheMachine(ast.NodeTransformer):
-    """Dividing a float by zero does not raise, and a shift wraps."""
-
-    NAMES = {ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod", ast.LShift: "lshift"}
-
-    def visit_BinOp(self, node):
-        name = self.NAMES.get(type(self.generic_visit(node).op))
-        return ast.Call(ast.Name(f"_{name}", ast.Load()), [node.left, node.right], []) if name else node
-
-
-_FLOATS = {
-    name: getattr(np, name, None) for name in vocabulary.RESERVED - {"min", "max", "abs", "inf", "nan"}
-}
-_FLOATS |= {"erf": scipy.special.erf, "erfc": scipy.special.erfc}
-_FLOATS |= {"tgamma": scipy.special.gamma, "lgamma": scipy.special.gammaln}
-_NAMES = {
-    **{name: _on_floats(function) for name, function in _FLOATS.items() if isinstance(function, np.ufunc)},
-    **{f"_{name}": _operator(name) for name in _LikeTheMachine.NAMES.values()},
-    **{f"{name}_near": _on_floats(getattr(np, name)) for name in ("sin", "cos", "pow")},
-    **{name: _anywhere(getattr(np, name)) for name in ("sin", "cos", "pow")},
-    **{f"{name}_overflows": _overflows(getattr(operator, name)) for name in ("add", "sub", "mul")},
-    "inf": math.inf,
-    "nan": math.nan,
-    "cells": _cells,
-    "array_cells": lambda array, dtype, _: _cells(
-        ctypes.cast(array, ctypes.py_object).value.ctypes.data, dtype
-    ),
-    "address": _address,
-    "copy_bytes": ctypes.memmove,
-    "select": lambda test, yes, no: yes if test else no,
-    "narrow": _wrap,
-    "in_bits": lambda bits, a, op, b: eval(f"a {op} b", {"a": a, "b": b}),
-    "zero32": int,
-    "add32": operator.add,
+_ON_FLOATS = {
+    **{
+        name: getattr(np, name.removesuffix("_near"), None)
+        for name in ir.INSTRUCTIONS | ir.POLYNOMIALS | ir.C_FUNCTIONS
+    },
+    "erf": scipy.special.erf,
+    "erfc": scipy.special.erfc,
+    "tgamma": scipy.special.gamma,
+    "lgamma": scipy.special.gammaln,
+    "fma": _fma,
+    "negative": operator.neg,
     "add_regrouped": operator.add,
-    "add_wrapping": lambda a, b: _wrap(a + b),
-    "sub_wrapping": lambda a, b: _wrap(a - b),
-    "quotient": lambda a, b: _wrap(a % 2**64 // (b % 2**64)),
-    "remainder": lambda a, b: _wrap(a % 2**64 % (b % 2**64)),
+    **PYTHON,
+}
+_ON_INTEGERS = {
+    **PYTHON,
+    **{f"{name}_overflows": _overflows(getattr(operator, name)) for name in ("add", "sub", "mul")},
+    **dict.fromkeys(("scattered", "strided", "nearby"), lambda index, *_: index),
+    "add_wrapping": operator.add,
+    "sub_wrapping": operator.sub,
+    "min": min,
+    "max": max,
+    "not": operator.not_,
+    "//": lambda a, b: a // (b or 1),
+    "%": lambda a, b: a % (b or 1),
+    "quotient": lambda a, b: a % 2**64 // (b % 2**64),
+    "remainder": lambda a, b: a % 2**64 % (b % 2**64),
     "outside": lambda a, b: a % 2**64 >= b % 2**64,
-    "block_end": lambda first, stop, size: min(first + size, stop),
-    "from_bool": int,
-    "to_float": float,
-    "to_int": lambda x: int(x) if abs(x) < 2.0**63 else -(2**63),
-    "to_bits": lambda x: _words([x])[0],
-    "from_bits": lambda word: struct.unpack("d", struct.pack("q", word))[0],
-    "ask": _ask,
-    "call_int": functools.partial(_call, ctypes.c_int64),
-    "call_float": functools.partial(_call, ctypes.c_double),
-    "pcg_doubles": lambda *_: 0,
-    "prefetch": lambda *_: None,
-    "loop_hint": lambda *_: None,
+    "wrapped": lambda index, length: index + length if index < 0 else index,
+    "copy_bytes": ctypes.memmove,
+    "prefetch": lambda *_: 0,
 }
 
 
-@functools.lru_cache(maxsize=256)
-def _code(source):
-    return compile(ast.fix_missing_locations(_LikeTheMachine().visit(ast.parse(source))), "<kernel>", "exec")
+class _Jump(Exception):
+    """A `Leave` with its label, or a `Return` with its value."""
 
 
-def _run(source, frame, notes, team, fuel):
-    rooms = {}
+class _Call:
+    def __init__(self, frame, notes, team, fuel):
+        self.notes, self.rooms = notes, {}
+        self.values = dict(zip(ir.PARAMETERS, (frame, id(notes), team, fuel)))
 
-    def room(site, size, taken=()):
-        """As in machine code, each place in the source has memory of its own, which it uses again."""
-        for turn in itertools.count():
-            if (site, turn) not in rooms or len(rooms[site, turn][-1]) < size:
-                rooms.setdefault((site, turn), []).append(
-                    ctypes.create_string_buffer(b"\x55" * size, size + 8)
-                )
-            if (start := _address(rooms[site, turn][-1])) not in map(_address, taken):
-                return start
+    def value(self, code):
+        if isinstance(code, ir.Var):
+            return self.values[code]
+        if isinstance(code, ir.Literal):
+            return code.value
+        if isinstance(code, ir.Load):
+            return _element(code.pointer, *map(self.value, code.operands)).value
+        if code.name.startswith("branch"):
+            return self.value(code.args[1 if self.value(code.args[0]) else 2])
+        args = [self.value(arg) for arg in code.args]
+        if special := getattr(self, f"_{code.name}", None):
+            return special(code, *args)
+        if code.args[0].type is ir.FLOAT:
+            return code.type.kind(_ON_FLOATS[code.name](*map(np.float64, args)))
+        result = _ON_INTEGERS[code.name](*args)
+        return bool(result) if code.type is ir.BOOL else _wrap(result or 0, code.type.bits)
 
-    def call_kernel(entry, notes, fuel, inputs):
-        return _run(ctypes.cast(entry, ctypes.py_object).value.source, _words(inputs), notes, 0, fuel)
+    def _anchor(self, code):
+        return 0
 
-    names = {
-        **_NAMES,
-        "stack": lambda count, dtype, _: _cells(room(sys._getframe(1).f_lineno, 8 * count), dtype),
-        "reserve": lambda _, __, size, ___, taken, ____: room(sys._getframe(1).f_lineno, size, taken),
-        "call_kernel": call_kernel,
-    }
-    exec(_code(source), names)
-    with np.errstate(all="ignore"):
-        return names["kernel"](_cells(ctypes.cast(frame, ctypes.c_void_p).value, "int64"), notes, team, fuel)
+    def _select(self, code, test, yes, no):
+        return yes if test else no
+
+    def _convert(self, code, value):
+        if code.type is ir.FLOAT:
+            return float(value)
+        return _wrap(int(value), getattr(code.type, "bits", 64)) if math.isfinite(value) else 0
+
+    def _reinterpret(self, code, value):
+        return struct.unpack("d" if code.type is ir.FLOAT else "q", _words([value]))[0]
+
+    def _stack(self, code, count):
+        """As in machine code, each place has memory of its own, which it uses again."""
+        if id(code) not in self.rooms:
+            self.rooms[id(code)] = ctypes.create_string_buffer(b"\x55" * 8 * count)
+        return ctypes.addressof(self.rooms[id(code)])
+
+    def _ask(self, code, request, *details):
+        frame, words = self.values[ir.FRAME], _words(details)
+        try:
+            host = object_at(ctypes.c_int64.from_address(frame).value)
+            return host(self.notes, request, frame, ctypes.addressof(words))
+        except Exception as error:
+            self.notes.append(error)
+            return -1
+
+    def _draw(self, code, _, function, *args):
+        kinds = [
+            ctypes.c_double if isinstance(arg, float) else ctypes.c_int64 for arg in (code.type.kind(), *args)
+        ]
+        return ctypes.CFUNCTYPE(*kinds)(function)(*args)
+
+    def _call_kernel(self, code, entry, fuel, *inputs):
+        return _run(object_at(entry).body, _words(inputs), self.notes, 0, fuel)
+
+    def run(self, body):
+        for node in body:
+            match node:
+                case ir.Assign(target, value):
+                    self.values[target] = self.value(value)
+                case ir.Store(pointer, index, value):
+                    _element(pointer, self.value(pointer), self.value(index)).value = self.value(value)
+                case ir.Evaluate(value):
+                    self.value(value)
+                case ir.Return(value):
+                    raise _Jump(self.value(value))
+                case ir.Check(bad, failure):
+                    if self.value(bad):
+                        raise _Jump(self.value(failure))
+                case ir.If(test, yes, no):
+                    self.run(yes if self.value(test) else no)
+                case ir.While(test, inner):
+                    while self.value(test):
+                        self.run(inner)
+                case ir.For(index, _, _, inner):
+                    for at in range(*map(self.value, node.reads)):
+                        self.values[index] = at
+                        self.run(inner)
+                case ir.Block(label, inner):
+                    try:
+                        self.run(inner)
+                    except _Jump as jump:
+                        if jump.args != (label,):
+                            raise
+                case ir.Leave(label):
+                    raise _Jump(label)
+
+
+def _run(body, frame, notes, team, fuel):
+    try:
+        with np.errstate(all="ignore"):
+            _Call(ctypes.cast(frame, ctypes.c_void_p).value, notes, team, fuel).run(body)
+    except _Jump as jump:
+        return jump.args[0]
 
 
 def _load(kernel):
-    kernel.entry, kernel.call = id(kernel), functools.partial(_run, kernel.source)
+    kernel.entry, kernel.call = id(kernel), functools.partial(_run, kernel.body)
+    kernel.function = functools.partial(entering.through, kernel.call)
 
 
 @contextlib.contextmanager
 def as_python():
-    """Run the kernels that are planned in this block from their source, on one thread."""
-    with mock.patch.object(Kernel, "load", _load), mock.patch.object(crew, "start", lambda *_: None):
+    """Run the kernels that are planned in this block from their IR, on one thread."""
+    with mock.patch.object(Kernel, "load", _load), mock.patch.object(pool, "start", lambda *_: None):
         yield

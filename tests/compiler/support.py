@@ -9,19 +9,32 @@ import sys
 import textwrap
 
 from jlayer_py import Layer, layer_method, layer_unit
-from jlayer_py.compiler import board
-from jlayer_py.compiler.threads import WORTH_COMPILING, crew
+from jlayer_py.compiler import passes
+from jlayer_py.compiler.runtime import shared_state
+from jlayer_py.compiler.runtime.pool import WORTH_COMPILING, pool
 
 
 @contextlib.contextmanager
 def eager_threads():
     """Share even the briefest calls. Yields a function that counts those shared so far."""
-    worth, jobs = crew.board[[board.WORTH, board.JOB]].tolist()
-    crew.board[board.WORTH], crew.unled = 0, WORTH_COMPILING
+    worth, jobs = pool.state[[shared_state.WORTH, shared_state.JOB]].tolist()
+    pool.state[shared_state.WORTH], pool.unled = 0, WORTH_COMPILING
     try:
-        yield lambda: int(crew.board[board.JOB] - jobs) // 2
+        yield lambda: int(pool.state[shared_state.JOB] - jobs) // 2
     finally:
-        crew.board[board.WORTH] = worth
+        pool.state[shared_state.WORTH] = worth
+
+
+OPTIONAL_PASSES = {
+    step.__module__.rpartition(".")[2]: step for step in passes.in_order() if step not in passes.REQUIRED
+}
+
+
+def passes_without(name):
+    """A stand-in for `passes.in_order` that leaves out one optimisation, or "all", or none for no name."""
+    off = OPTIONAL_PASSES.values() if name == "all" else [OPTIONAL_PASSES[name]] if name else []
+    steps = [step for step in passes.in_order() if step not in off]
+    return lambda: steps
 
 
 def as_method(function):

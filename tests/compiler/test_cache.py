@@ -2,12 +2,12 @@
 
 import os
 import pathlib
-import signal
 
-import numba
+import llvmlite
 import pytest
 
-from jlayer_py.compiler.native import build, cache
+from jlayer_py.compiler.llvm import codegen
+from jlayer_py.compiler.runtime import cache
 from tests.compiler.support import as_method, finish, python, script, start
 
 PROGRAM = """
@@ -26,7 +26,7 @@ PROGRAM = """
     layer = Layer[Unit](1)
     for value in eval(sys.argv[1]):
         layer.step(value)
-    print(layer.x[0], "jlayer_py.compiler.native.build" in sys.modules)
+    print(layer.x[0], "jlayer_py.compiler.llvm.codegen" in sys.modules)
 """
 
 
@@ -34,8 +34,8 @@ PROGRAM = """
 def fresh_start(tmp_path, monkeypatch):
     """A function that runs a method as a new process would, and says whether it had to compile it."""
     monkeypatch.setenv("JLAYER_CACHE_DIR", str(tmp_path / "cache"))
-    compiled, original = [], build.compile_kernel
-    monkeypatch.setattr(build, "compile_kernel", lambda *args: compiled.append(args) or original(*args))
+    compiled, original = [], codegen.object_file
+    monkeypatch.setattr(codegen, "object_file", lambda *args: compiled.append(args) or original(*args))
 
     def run():
         compiled.clear()
@@ -54,7 +54,7 @@ def test_a_warm_cache_is_used(fresh_start):
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda data: b"", lambda data: data[:-9], lambda data: data[:900] + bytes([data[900] ^ 1]) + data[901:]],
+    [lambda data: b"", lambda data: data[:-9], lambda data: data[:300] + bytes([data[300] ^ 1]) + data[301:]],
 )
 def test_a_damaged_entry_is_compiled_again_and_repaired(fresh_start, tmp_path, damage):
     fresh_start()
@@ -83,17 +83,18 @@ def test_a_warm_cache_that_cannot_be_written_is_still_used(fresh_start, tmp_path
     assert not fresh_start()
 
 
-def test_another_version_of_numba_compiles_afresh(fresh_start, monkeypatch):
+def test_another_version_of_llvm_compiles_afresh(fresh_start, monkeypatch):
     fresh_start()
-    monkeypatch.setattr(numba, "__version__", "99.0")
+    monkeypatch.setattr(llvmlite, "__version__", "99.0")
     assert fresh_start()
 
 
 def test_a_change_to_the_compiler_compiles_afresh(fresh_start, monkeypatch, tmp_path):
-    (tmp_path / "compiler" / "native").mkdir(parents=True)
-    monkeypatch.setattr(cache, "__file__", str(script(tmp_path / "compiler" / "native", "one")))
+    (back_end := tmp_path / "llvm").mkdir()
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "runtime" / "cache.py"))
+    script(back_end, "one")
     fresh_start()
-    script(tmp_path / "compiler" / "native", "two")
+    script(back_end, "two")
     assert fresh_start()
 
 
@@ -111,12 +112,12 @@ def test_eight_processes_share_a_cold_cache_and_then_see_an_edited_helper(tmp_pa
 def test_a_kill_during_a_cache_write_leaves_no_entry(tmp_path):
     program, folder = script(tmp_path, PROGRAM), tmp_path / "cache"
     killer = """
-        import os, pathlib, signal
+        import os, pathlib
 
         def write_half(path, data):
             with open(path, "wb") as file:
                 file.write(data[: len(data) // 2])
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(9)
 
         if "KILL" in os.environ:
             pathlib.Path.write_bytes = write_half
@@ -127,7 +128,7 @@ def test_a_kill_during_a_cache_write_leaves_no_entry(tmp_path):
     script(tmp_path, killer, "helper.py")
     killed = start(program, "[1]", JLAYER_CACHE_DIR=folder, KILL=1)
     killed.communicate()
-    assert killed.returncode == -signal.SIGKILL and not list(folder.glob("*.bin"))
+    assert killed.returncode == 9 and not list(folder.glob("*.bin"))
     assert python(program, "[1]", JLAYER_CACHE_DIR=folder) == "2.0 True"
 
 

@@ -119,7 +119,7 @@ def test_explain_gives_engine_layout_threads_and_source_without_running():
 
 
 def test_a_bug_in_the_compiler_is_raised_and_not_passed_off_as_unsupported(monkeypatch):
-    monkeypatch.setattr(jlayer_py.compiler.emit.scalars, "arithmetic", lambda *args: None.broken)
+    monkeypatch.setattr(jlayer_py.compiler.frontend.emit.scalars, "arithmetic", lambda *args: None.broken)
     with pytest.raises(AttributeError, match="broken"):
         as_method(lambda x: x + 1)(1)
 
@@ -170,8 +170,8 @@ def test_a_helper_edited_before_its_source_was_read_is_not_trusted(tmp_path):
     assert "has changed since Python read it" in str(caught[0].message)
 
 
-def test_the_environment_variable_interprets_without_importing_numba(tmp_path):
-    source = COUNTER.format(1) + "Layer[Counter](1).step()\nimport sys\nprint('numba' in sys.modules)"
+def test_the_environment_variable_interprets_without_importing_llvm(tmp_path):
+    source = COUNTER.format(1) + "Layer[Counter](1).step()\nimport sys\nprint('llvmlite' in sys.modules)"
     assert python(script(tmp_path, source), JLAYER_INTERPRET=1) == "False"
 
 

@@ -1,4 +1,4 @@
-"""Arithmetic means what it means in Python, wherever Numba or the processor would do otherwise."""
+"""Arithmetic means what it means in Python, wherever LLVM or the processor would do otherwise."""
 
 import itertools
 import math

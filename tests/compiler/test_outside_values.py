@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from jlayer_py import Int8, Layer, layer_field, layer_method, layer_unit
-from jlayer_py.compiler.native import cache
+from jlayer_py.compiler.runtime import cache
 from tests.compiler.support import as_method
 
 GAIN = 2
@@ -151,3 +151,11 @@ def test_names_that_generated_code_uses_or_that_are_not_ascii_stay_the_users(eng
     assert layer.kernel(20, 2, 0.5).tolist() == [302.0]
     with pytest.raises(ValueError, match="'\"\n{import os}"):
         layer.kernel(1, 1, -1.0)
+
+
+def test_an_index_that_equals_a_short_arguments_length_is_out_of_range():
+    def past_the_end(a):
+        return a[len(list(map(max, (1.0, 2.0, 3.0, 4.0), a)))]
+
+    with pytest.raises(IndexError):
+        as_method(past_the_end)(np.arange(6.0)[:4])

@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from jlayer_py.compiler import plan
-from jlayer_py.compiler.native import cache
+from jlayer_py.compiler.runtime import cache
 from tests.compiler.support import as_method, python, script
 
 # On CPython 3.11.5 to 3.11.7, `ast.parse` raises SystemError if a collection runs Python that parses too, or
@@ -59,8 +60,9 @@ def double(x):
     return as_method(lambda x: 2 * x)(x), gc.isenabled()
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows has no fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("hold", [plan.alone, lambda: cache.global_compiler_lock])
+@pytest.mark.parametrize("hold", [plan.alone, lambda: cache._compiling])
 def test_a_process_forked_while_another_thread_plans_or_compiles_can_do_so(hold):
     planning = threading.Event()
 

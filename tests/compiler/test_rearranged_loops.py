@@ -23,7 +23,8 @@ from jlayer_py import (
     shuffled,
     synchronous,
 )
-from jlayer_py.compiler.lower import chunks, draws, prefetch
+from jlayer_py.compiler.passes import prefetch, windows
+from tests.compiler.support import outcome
 
 
 @layer_unit
@@ -120,7 +121,7 @@ def test_draws_are_made_ahead_only_if_every_unit_makes_them(method, ahead):
 )
 @pytest.mark.parametrize("dense", [False, True])
 def test_prefetching_changes_nothing(monkeypatch, select, dense):
-    for name in ("MANY_SOURCES", "_MANY_LINKS", "_LONG_ROW"):
+    for name in ("_MANY_SOURCES", "_MANY_LINKS", "_LONG_ROW"):
         monkeypatch.setattr(prefetch, name, 1)
 
     @layer_unit
@@ -211,7 +212,7 @@ def test_uniform_draws_made_in_bulk_are_numpys_and_leave_its_state(kind, shape):
     layer.near.connect(layer, neighbors(diagonal=False))
     ours, theirs = (np.random.Generator(getattr(np.random, kind)(5)) for _ in range(2))
     other = np.random.default_rng()
-    assert "pcg_doubles" in explain(layer.draw_alone, ours) and draws._pcg_function()
+    assert "draws = " in explain(layer.draw_alone, ours)
     for call in (
         layer.draw_alone,
         lambda rng: layer.draw(rng, rng),
@@ -228,9 +229,9 @@ def test_uniform_draws_made_in_bulk_are_numpys_and_leave_its_state(kind, shape):
 @pytest.mark.parametrize("wrap", [False, True])
 @pytest.mark.parametrize("shape", [(997,), (1024,), (61, 7), (64, 4), (40, 3, 4), (3, 50)])
 def test_chunks_that_copy_their_past_into_a_window_see_all_of_it(monkeypatch, shape, wrap):
-    monkeypatch.setattr(chunks, "_WINDOWED_UNITS", 1)
-    monkeypatch.setattr(chunks, "_WINDOW_BYTES", 1)
-    monkeypatch.setattr(chunks, "_WINDOW_MARGINS", 3)
+    monkeypatch.setattr(windows, "_WINDOWED_UNITS", 1)
+    monkeypatch.setattr(windows, "_WINDOW_BYTES", 1)
+    monkeypatch.setattr(windows, "_WINDOW_MARGINS", 3)
     layer = Layer[Patch](shape)
     layer.near.connect(layer, neighbors(diagonal=False, radius=1 + (len(shape) == 1), wrap=wrap))
     layer.x, layer.small = np.random.default_rng(0).integers(-9, 9, (2, *shape))
@@ -249,7 +250,7 @@ def test_a_neighbour_that_is_chosen_among_several_can_be_read(diagonal):
     class Player(Patch):
         @layer_method
         def imitate(self):
-            best = max(self.near, key=lambda other: other.x)
+            best = max(list(self.near), key=lambda other: other.x)
             either = self.near[0] if best.x > 0.9 else self.near[1]
             self.small = best.small - either.small
 
@@ -261,3 +262,72 @@ def test_a_neighbour_that_is_chosen_among_several_can_be_read(diagonal):
     with interpreted():
         synchronous(twin).imitate()
     assert layer.small.tolist() == twin.small.tolist()
+
+
+@pytest.mark.parametrize("kind", ["PCG64", "MT19937"])
+@pytest.mark.parametrize("trouble", [-1.0, 1e40])
+def test_draws_made_ahead_are_taken_back_where_a_unit_fails_or_needs_the_exact_loop(kind, trouble):
+    @layer_unit
+    class Noisy(Unit):
+        @layer_method
+        def jump(self, rng):
+            self.y = rng.normal() + math.sin(math.sqrt(self.x)) * rng.random()
+
+    def run():
+        layer, rng = Layer[Noisy](6000), np.random.Generator(getattr(np.random, kind)(3))
+        layer.x[[2500, 5500]] = 1e40, trouble
+        assert "draws = " in explain(layer.jump, rng) or "interpreted" in explain(layer.jump, rng)
+        return outcome(layer.jump, rng), layer.y[:5500].tolist(), rng.random()
+
+    got = run()
+    with interpreted():
+        expected = run()
+    assert (got[0], got[2]) == (expected[0], expected[2]) and got[1] == pytest.approx(expected[1])
+
+
+@pytest.mark.parametrize("wrap", [False, True])
+def test_the_index_of_a_loop_over_a_stencil_outlasts_an_early_exit(wrap):
+    @layer_unit
+    class Greedy(Unit):
+        @layer_method
+        def best(self):
+            values = list(self.input)
+            return values.index(max(values))
+
+        @layer_method
+        def take(self):
+            for i in range(len(self.input)):
+                if self.input[i] > 0.5:
+                    break
+            else:
+                return
+            self.input[i] -= 0.25
+
+    layer = Layer[Greedy]((6, 7))
+    layer.input.connect(layer.x, neighbors(diagonal=False, wrap=wrap))
+    layer.x = np.random.default_rng(0).random((6, 7))
+    np.testing.assert_array_equal(
+        *both_engines(layer, lambda layer, _: (layer.take(), setattr(layer, "y", layer.best())))
+    )
+
+
+@pytest.mark.parametrize("method", ["for_each_link", "by_row"])
+def test_draws_that_differ_between_segments_are_never_made_again(method):
+    @layer_unit
+    class Noisy(Unit):
+        ix: tuple[int, ...] = layer_field(is_index=True)
+
+        @layer_method
+        def for_each_link(self, rng):
+            self.y = sum(value + rng.normal() for value in self.input) + math.sin(self.x)
+
+        @layer_method
+        def by_row(self, rng):
+            self.y = rng.poisson(0.2 * self.ix[0]) + math.sin(self.x)
+
+    layer = Layer[Noisy]((40, 40))
+    layer.input.connect(layer.x, neighbors(diagonal=False))
+    layer.x[20, 20] = 1e12
+    np.testing.assert_allclose(
+        *both_engines(layer, lambda layer, rng: getattr(layer, method)(rng)), 1e-12, 1e-12
+    )

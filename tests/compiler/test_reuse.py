@@ -147,7 +147,7 @@ def test_an_array_without_axes_is_changed_in_place():
 
 @pytest.mark.parametrize("name", ["spin", "spin_by_field"])
 def test_a_long_loop_in_one_unit_is_cut_into_segments_that_let_ctrl_c_in(name):
-    assert explain(getattr(Layer[Cell](2), name)).count("block_end(") == 2
+    assert explain(getattr(Layer[Cell](2), name)).count(".first < ") == 2
 
 
 def test_a_slice_that_turns_out_to_have_one_element_broadcasts(engine):

@@ -54,6 +54,9 @@ ARGUMENTS = {
 }
 
 COMPILED = {
+    "the sign of what may be an int": "return np.sign(max(2, a.min())), np.sign(min(99, a.min()))",
+    "sort of a matrix": "return np.sort(-W)",
+    "linspace of vectors": "return np.linspace(a, 2 * a, 4)",
     "a short sum in a long loop keeps its NaN": "z = 0.5\nfor _ in range(40):\n"
     "    z += sum(np.outer([1.0, 2.0, z], [0.5, 1.0, 2.0]) @ [0.0, 0.5, z])\nreturn math.isnan(z)",
     "a list of rows": "for row in [W[i] for i in range(len(W))]:\n    row /= row.sum()",
@@ -114,8 +117,6 @@ REFUSED = {
     "a record's own __init__": "return Doubled(1.0).a",
     "one array returned twice": "b = a + 1\nreturn b, b",
     "cross of a matrix": "return np.cross(np.arange(9.0).reshape(3, 3), np.array([0, 0, 1.0]))",
-    "linspace of vectors": "return np.linspace(a, 2 * a, 4)",
-    "sort of a matrix": "return np.sort(-W)",
     "inverted pixels": (
         "return (~image).tolist(), int(~image[0]), (~(image // 2 | 1)).tolist(), int(~(image[1] >> 1))"
     ),
@@ -147,6 +148,8 @@ def outcome(function):
 
 @pytest.mark.parametrize("name", COMPILED)
 def test_what_is_modelled_gives_pythons_answer(name):
+    if name == "indices that the write changes" and np.lib.NumpyVersion(np.__version__) < "2.3.0":
+        pytest.skip("this NumPy reads the indices while it writes them")
     function = function_of(COMPILED[name])
     with as_python():
         assert outcome(layer_program(function)) == outcome(function)

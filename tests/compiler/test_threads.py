@@ -3,8 +3,10 @@
 import concurrent.futures
 import contextlib
 import multiprocessing
+import os
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -27,7 +29,8 @@ from jlayer_py import (
     shuffled,
     synchronous,
 )
-from jlayer_py.compiler import board, threads
+from jlayer_py.compiler.runtime import shared_state
+from jlayer_py.compiler.runtime.pool import pool
 
 pytestmark = pytest.mark.usefixtures("four_cores")
 
@@ -198,7 +201,7 @@ def test_results_do_not_depend_on_the_number_of_threads(four_cores):
     for count in (2, 3):
         set_num_threads(count)
         assert relaxed() == expected
-        assert (four_cores(), threads.crew.board[board.THREADS]) == (10 * (count - 1), count)
+        assert (four_cores(), pool.state[shared_state.THREADS]) == (10 * (count - 1), count)
 
 
 def test_the_first_failure_is_reported_and_earlier_units_are_done():
@@ -216,6 +219,7 @@ def test_two_python_threads_call_different_layers():
         assert list(pool.map(relaxed, range(6))) == [relaxed(seed) for seed in range(6)]
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows has no fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_threads_work_after_fork():
     expected = relaxed()
@@ -232,12 +236,17 @@ def endless(layer, forever):
 @pytest.mark.parametrize(
     "call", [lambda layer, flag: layer[:1].spin(flag), lambda layer, flag: layer.spin(flag), endless]
 )
-def test_ctrl_c_stops_an_endless_call_and_the_layer_stays_usable(call):
+def test_ctrl_c_stops_an_endless_call_within_a_second_and_the_layer_stays_usable(call, request):
+    # A process that is started in the background ignores Ctrl-C.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     layer = ring(1000)
     call(layer, False)
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+    start = time.thread_time()  # which a busy machine does not lengthen
     with pytest.raises(KeyboardInterrupt):
         call(layer, True)
+    assert time.thread_time() - start < 1.1
     layer.modest()
     assert layer.y.tolist() == [1.0] * 1000
 

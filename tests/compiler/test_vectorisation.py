@@ -11,7 +11,9 @@ from examples.hopfield_net import HopfieldNet
 from examples.kohonen import Kohonen
 from examples.life import Life
 from jlayer_py import explain
-from jlayer_py.compiler.native import build
+from jlayer_py.compiler import plan
+from jlayer_py.compiler.llvm.codegen import optimised
+from jlayer_py.compiler.llvm.target import this_machine
 from tests.compiler.test_polynomials import layer_of
 
 
@@ -43,12 +45,13 @@ CALLS = {
 
 
 @pytest.mark.skipif(
-    "+avx512bw" not in build.registry.cpu_target.target_context.codegen().magic_tuple()[2],
+    "+avx512bw" not in this_machine().features,
     reason="what is worth vectorising depends on the processor",
 )
 @pytest.mark.parametrize("name", CALLS)
-def test_a_loop_is_vectorised_quietly(name, capfd):
-    report = CALLS[name]()
-    library, _ = build.compile_kernel(report[report.index("def kernel") :], f"kernel_{abs(hash(name))}")
-    assert re.search(r"load <\d+ x ", library.get_llvm_str())
+def test_a_loop_is_vectorised_quietly(name, capfd, monkeypatch):
+    bodies = []
+    monkeypatch.setattr(plan.Plan, "describe", lambda self: bodies.append(self.kernels[0].kernel.body))
+    CALLS[name]()
+    assert re.search(r"load <\d+ x ", str(optimised(bodies[0], "kernel", this_machine())))
     assert capfd.readouterr().err == ""

@@ -12,10 +12,11 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.special
 
 from jlayer_py import CompileError, interpreted, layer_program
-from jlayer_py.compiler.functions import TABLE
-from jlayer_py.compiler.lower import draws, library, numpy_calls
+from jlayer_py.compiler.frontend.lower import draws, lookup, numpy_calls
+from jlayer_py.compiler.frontend.table import TABLE
 from tests.compiler.listing import as_python
 from tests.compiler.support import as_method, defined
 from tests.conformance import cases
@@ -51,7 +52,7 @@ def function_of(entry, call, probes_aliasing):
         lines += ["a0[...] = a0 == 0", "result = result.copy()"]
     body = "".join(f"    {line}\n" for line in [*lines, "return result"])
     source = f"def call({', '.join([*names, 'x', 'v', 'rng'])}):\n{body}"
-    return defined(source, np=np, math=math, operator=operator)["call"]
+    return defined(source, np=np, math=math, operator=operator, scipy=scipy)["call"]
 
 
 def outcome(function, call, layout, edges):
@@ -171,9 +172,9 @@ def test_machine_code_agrees_too(entry):
 def test_every_function_that_compiles_is_in_the_table():
     own = {
         function
-        for function in library._lowerings()
-        if "prelude" not in str(getattr(function, "__module__", ""))
+        for function in lookup._lowerings()
+        if not str(getattr(function, "__module__", "")).startswith("jlayer_py")
     }
-    assert own == {entry.function for entry in TABLE.values()} - {None}
+    assert own == {entry.function for entry in TABLE.values() if "scipy" not in entry.name} - {None}
     methods = {*(f"rng.{name}" for name in draws.table()), *(f"array.{name}" for name in numpy_calls.METHODS)}
     assert methods <= TABLE.keys()

@@ -20,7 +20,7 @@ from jlayer_py import (
     shuffled,
     verified,
 )
-from jlayer_py.compiler.lower import operators
+from jlayer_py.compiler.frontend.lower import operators
 from tests.compiler.listing import as_python
 from tests.compiler.support import python, script
 

@@ -38,9 +38,14 @@ def main():
     parser.add_argument("--grammar", choices=["both", "numbers", "sharing"], default="both")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--shrink", type=float, default=30, help="seconds to spend on making a fault smaller")
+    parser.add_argument("--without", default="", metavar="PASS", help="switch off a pass, such as speculate")
     options = parser.parse_args()
     warnings.simplefilter("ignore", SyntaxWarning)
-    totals, worker, start = collections.Counter(faults=0, fallbacks=0), Worker(), time.monotonic()
+    totals, worker, start = (
+        collections.Counter(faults=0, fallbacks=0),
+        Worker(options.without),
+        time.monotonic(),
+    )
     with tempfile.TemporaryDirectory(prefix="jlayer-generated-") as folder:
         os.environ.setdefault("JLAYER_CACHE_DIR", folder)
         try:

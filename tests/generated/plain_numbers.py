@@ -33,6 +33,8 @@ class Watch:
 
     def seen(self, value):
         self.spend(1)
+        if type(value) is tuple:  # as `divmod` gives
+            return tuple(map(self.seen, value))
         if type(value) is int and not -(2**63) <= value < 2**63:
             self.wide.add(self.unit)
             if value.bit_length() > 900:

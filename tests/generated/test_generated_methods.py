@@ -2,10 +2,12 @@
 
 import collections
 import itertools
-import signal
+import os
 
 import pytest
 
+from jlayer_py.compiler import passes
+from tests.compiler.support import OPTIONAL_PASSES, passes_without
 from tests.generated.case import Case
 from tests.generated.check import Fault, check
 from tests.generated.shrink import shrink
@@ -56,6 +58,13 @@ def test_they_agree_on_each_layout_of_links(layout):
     assert totals[f"links: {layout}"] > totals["fallbacks"]
 
 
+@pytest.mark.parametrize("name", [*OPTIONAL_PASSES, "all"])
+def test_they_agree_with_a_pass_switched_off(monkeypatch, name):
+    monkeypatch.setattr(passes, "in_order", passes_without(name))
+    totals = checked([*itertools.islice(stream(name), 5), *itertools.islice(sharing_cases(name), 4)])
+    assert totals["calls that ran to the end"] > 0
+
+
 def test_a_failing_case_is_cut_down_to_its_cause():
     case = Case("t = self.b + 2\nif t > 0:\n    self.a = abs(t * (self.a // 3))\nreturn t", shape=(300,))
     smallest = shrink(case, lambda smaller: "self.a // 3" in smaller.body and "self.a =" in smaller.body, 60)
@@ -64,10 +73,10 @@ def test_a_failing_case_is_cut_down_to_its_cause():
 
 class _Fatal:
     def __reduce__(self):
-        return signal.raise_signal, (signal.SIGTERM,)
+        return os._exit, (7,)
 
 
 def test_a_campaign_outlives_a_crash():
     worker = Worker()
-    assert worker.check(_Fatal()) == ("crash", f"the process ended with status {-signal.SIGTERM}")
+    assert worker.check(_Fatal()) == ("crash", "the process ended with status 7")
     assert worker.process is None

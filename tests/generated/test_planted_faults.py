@@ -6,9 +6,11 @@ import re
 
 import pytest
 
-from jlayer_py.compiler import effects, threads
-from jlayer_py.compiler.emit import quick, scalars
-from jlayer_py.compiler.lower import operators
+from jlayer_py.compiler.analysis import effects, ranges
+from jlayer_py.compiler.frontend.emit import scalars
+from jlayer_py.compiler.frontend.lower import operators
+from jlayer_py.compiler.passes import speculate
+from jlayer_py.compiler.runtime import pool
 from tests.generated.case import Case
 from tests.generated.check import Fault, check
 from tests.generated.strategies import stream
@@ -40,6 +42,12 @@ def test_a_range_that_forgets_negative_numbers_is_found(monkeypatch):
     assert first_fault(r"-= .*self|abs\(\(.* - |- [\w.]+\) (%|//)").startswith("compiled")
 
 
+def test_a_pass_that_takes_narrow_fields_to_be_positive_is_found(monkeypatch):
+    of_element = ranges._of_element
+    monkeypatch.setattr(ranges, "_of_element", lambda pointer: (0, of_element(pointer)[1]))
+    assert first_fault(r"self\.[abc] [<>]|abs\(self\.[abc]|self\.[abc] [-*]").startswith("compiled")
+
+
 def test_a_range_that_hides_an_overflow_is_found(monkeypatch):
     monkeypatch.setattr(scalars, "_exact", lambda fn, op, a, b: scalars.plain(op, a, b))
     assert first_fault(r"(?s)a: int.*b: int.*\n {8}t [*+]= [^\n]*self\.[ab]").startswith("compiled")
@@ -53,12 +61,13 @@ def test_an_order_proof_that_ignores_reads_is_found(monkeypatch):
 
     monkeypatch.setattr(effects, "conflict", writes_only)
     # On one thread no race can show, so this is found without luck.
-    monkeypatch.setattr(threads, "cores", lambda: 1)
+    monkeypatch.setattr(pool, "cores", lambda: 1)
     assert re.match("order proof|compiled", first_fault(r"self\.a = .*self\.near", ["near", "ilinks"]))
 
 
-def test_a_quick_loop_that_is_not_undone_is_found(monkeypatch):
-    monkeypatch.setattr(quick.Quick, "will_write", lambda *_: None)
+def test_a_speculative_loop_that_is_not_undone_is_found(monkeypatch):
+    prepare = speculate._prepare_undo
+    monkeypatch.setattr(speculate, "_prepare_undo", lambda *given: (prepare(*given)[0], ()))
     case = Case("self.b += 1\nself.c = self.a * 3", types={"b": "Int32"}, shape=(1100,))
     with pytest.raises(Fault, match="compiled"):
         check(case)

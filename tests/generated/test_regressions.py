@@ -25,6 +25,9 @@ CASES = {
     "gamma and modf compile": Case(
         "self.last_z = math.modf(self.y)[self.a % 2]\nself.rough = math.gamma(self.x)", shape=(37,)
     ),
+    "a field that a while loop writes is read again beside a stencil": Case(
+        "n = 0\nwhile n < 3:\n    n += 1\n    self.a, self.b = self.b, len(self.peers)", relation="torus"
+    ),
     "fmod passes NaN on": Case(
         "return 0.0 if math.isinf(self.y) else float(np.minimum(1, math.fmod(self.y, 1.0)))", shape=(300,)
     ),

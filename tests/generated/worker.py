@@ -4,6 +4,8 @@ import multiprocessing
 import traceback
 import warnings
 
+from jlayer_py.compiler import passes
+from tests.compiler.support import passes_without
 from tests.generated.check import Fault, check
 
 #: Machine code is never unloaded, so a worker is replaced after this many cases.
@@ -11,7 +13,8 @@ _CASES_PER_WORKER = 400
 _PATIENCE = 60
 
 
-def _serve(pipe):
+def _serve(pipe, without):
+    passes.VERIFY, passes.in_order = True, passes_without(without)
     warnings.simplefilter("ignore", SyntaxWarning)
     while True:
         try:
@@ -27,8 +30,8 @@ def _serve(pipe):
 class Worker:
     """Checks cases in another process, so that a crash or an endless loop is one more kind of fault."""
 
-    def __init__(self):
-        self.process, self.served = None, 0
+    def __init__(self, without=""):
+        self.process, self.served, self.without = None, 0, without
 
     def stop(self):
         if self.process:
@@ -43,7 +46,7 @@ class Worker:
         if not self.process:
             context = multiprocessing.get_context("spawn")
             self.pipe, theirs = context.Pipe()
-            self.process = context.Process(target=_serve, args=[theirs], daemon=True)
+            self.process = context.Process(target=_serve, args=[theirs, self.without], daemon=True)
             self.process.start()
             theirs.close()
         self.served += 1

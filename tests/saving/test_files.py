@@ -1,7 +1,6 @@
 import io
 import json
 import os
-import signal
 import subprocess
 import sys
 import tracemalloc
@@ -321,7 +320,7 @@ from tests.saving.test_files import build
 
 def stop(archive):
     archive.fp.flush()
-    os.kill(os.getpid(), signal.SIGKILL)
+    os._exit(9)
 
 zipfile.ZipFile.close = stop
 save(sys.argv[1], **build())
@@ -332,7 +331,7 @@ def test_a_kill_during_a_save_leaves_the_old_file(path):
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", SAVER, path], cwd=root)
     (draft,) = path.parent.glob(".*.tmp")
-    assert done.returncode == -signal.SIGKILL and draft.stat().st_size > 1000
+    assert done.returncode == 9 and draft.stat().st_size > 1000
     load(path, **(layers := build()))
     assert state(layers) == state(trained())
 
@@ -348,6 +347,7 @@ def test_ctrl_c_during_a_save_leaves_nothing_behind(path, monkeypatch):
     assert path.read_bytes() == before and os.listdir(path.parent) == [path.name]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions, and links need a privilege")
 def test_saving_again_keeps_a_link_and_the_files_permissions(path):
     path.chmod(0o600)
     (link := path.with_name("latest")).symlink_to(path)

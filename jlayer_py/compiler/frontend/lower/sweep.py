@@ -1,0 +1,92 @@
+"""The kernel of a layer call: the loop over units, with the method written out as its body."""
+
+import dataclasses
+from typing import Any, cast
+
+from jlayer_py.compiler import ir
+from jlayer_py.compiler.analysis import effects
+from jlayer_py.compiler.analysis.shape import expressions
+from jlayer_py.compiler.frontend.emit import loops
+from jlayer_py.compiler.frontend.emit.function import Function, Running
+from jlayer_py.compiler.frontend.emit.objects import SELF, Array, LayerRef, RecordValue, Unit
+from jlayer_py.compiler.frontend.emit.values import MAX_LENGTH, NONE, ZERO, Cells, Num, Unsupported, Value
+from jlayer_py.compiler.frontend.lower import arrays, draws, indexing, results, units
+from jlayer_py.compiler.procedure import Snapshot, Sweep
+from jlayer_py.errors import CompileError
+from jlayer_py.unit.annotations import signature_of
+from jlayer_py.unit.spec import Method, PerUnit
+
+
+def lower(fn: Function, method: Method, layer: LayerRef, values: list[Value]) -> results.Result | None:
+    """Write the kernel that runs `method` on `layer`, with a value for each parameter after `self`."""
+    count = fn.let("count", arrays.total_size(layer.shape))
+    running = fn.running = Running(layer, tuple(values))
+    sweep = fn.sweep = Sweep(
+        layer.store.variable, count.code, layer.order is None and layer.rng is None, count.code
+    )
+    # For a shuffled call, the position that has each turn.
+    turns = layer.rng and draws.permutation(fn, layer.rng, count)
+    names = list(signature_of(method.function).parameters)[1:]
+
+    def run(turn: Num) -> None:
+        running.turn, start = turn, len(fn.block)
+        position = arrays.number_at(fn, turns, (turn,)).but(lo=0, hi=MAX_LENGTH) if turns else turn
+        position = position.but(below=count.code)
+        unit = Unit(layer.store, units.unit_index(fn, layer, position), SELF)
+        running.unit = sweep.unit = unit.index.code
+        running.top = fn.place()
+        given = [
+            _own_share(fn, value, position, method.per_unit[name]) if name in method.per_unit else value
+            for name, value in zip(names, values)
+        ]
+        running.own_loads.update(code for code in expressions(fn.block[start:]) if isinstance(code, ir.Load))
+        result = call_with_parameters(fn, method.function, [unit, *given])
+        if result != NONE:
+            results.keep(fn, result, unit, position)
+
+    loops.counted(fn, ZERO, count.but(hi=MAX_LENGTH), run, "unit", over_units=True)
+    fn.add(ir.Return(ir.FUEL))
+    returned = cast(results.Result | None, running.result)
+    conflict = effects.conflict(fn.accesses, layer.distinct)
+    if method.options.parallel and conflict:
+        raise CompileError(f"{fn.title} cannot run on threads: {conflict}")
+    sweep.conflict = "parallel=False" if method.options.parallel is False else conflict
+    sweep.own_loads, sweep.sends_results = (running.own_loads, bool(returned and returned.one_by_one))
+    sweep.snapshots = [_snapshot(fn, layer, live, *past) for live, past in running.pasts.items()]
+    return returned
+
+
+def _snapshot(fn: Function, layer: LayerRef, live: Cells, path: str, old: Cells) -> Snapshot:
+    owners = {access.owner for access in fn.accesses if access.write and access.home in live.homes}
+    assert isinstance(old.code, ir.Var)
+    length = f"len({layer.store.variable}.columns[{path!r}])"
+    return Snapshot(live.code, old.code, length, bool(owners), bool(owners - {SELF}))
+
+
+def _own_share(fn: Function, value: Value, position: Num, kind: PerUnit) -> Value:
+    """One unit's value of a `LayerParam`."""
+    if isinstance(value, RecordValue):
+        return RecordValue(
+            value.record, tuple(_own_share(fn, member, position, kind) for member in value.members)
+        )
+    if isinstance(value, Array):
+        value = indexing.read(fn, value, position.but(below=value.shape[0].code))
+    if isinstance(value, Num):
+        return value.but(numpy=False, enum=kind.number.enum if kind.number else None)
+    return dataclasses.replace(arrays.expect(value), numpy=False)
+
+
+def call_with_parameters(fn: Function, function: Any, values: list[Value]) -> Value:
+    """Call the user's `function` with one value for each of its parameters."""
+    args: list[Value] = []
+    keywords = {}
+    for parameter, value in zip(signature_of(function).parameters.values(), values):
+        if parameter.kind is parameter.KEYWORD_ONLY:
+            keywords[parameter.name] = value
+        elif parameter.kind is parameter.VAR_POSITIONAL and isinstance(value, tuple):
+            args += value
+        elif parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            raise Unsupported(f"the parameter {parameter}")
+        else:
+            args.append(value)
+    return fn.call(fn.lift(fn.guards.constant(function), "function"), *args, **keywords)

@@ -1,1 +1,0 @@
-"""From generated source to machine code. The only package that imports Numba."""

@@ -1,0 +1,1 @@
+"""Running kernels: their cache, their requests to Python, and the pool of threads."""

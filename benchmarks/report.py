@@ -20,7 +20,9 @@ def machine():
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     processor = names[0] if names else platform.processor()
-    packages = ", ".join(f"{name} {version(name)}" for name in ("jlayer_py", "numpy", "scipy", "numba"))
+    packages = ", ".join(
+        f"{name} {version(name)}" for name in ("jlayer_py", "numpy", "scipy", "llvmlite", "numba")
+    )
     blas = ", ".join(
         f"{pool['internal_api']} {pool['version']} "
         f"({pool.get('architecture')} kernels, {pool['num_threads']} threads)"

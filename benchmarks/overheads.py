@@ -170,7 +170,8 @@ def rows():
         yield Row(f"Peak memory, 64x64 with {name}", peak, "the weights", within={"baseline": 1.25}, unit="B")
     yield Row("One call on a tiny layer", partial(tiny_call, "next_activation"), limit=1e-6)
     yield Row("One call on a tiny layer, with a result", partial(tiny_call, "is_stable"), limit=1e-6)
-    yield Row("One sweep of 10x10 units, from Python", partial(tiny_call, "next_activation", (10, 10)))
+    sweep = partial(tiny_call, "next_activation", (10, 10))
+    yield Row("One sweep of 10x10 units, from Python", sweep, limit=2.7e-6)
     yield Row("Import", importing, "import numpy")
     yield Row(
         "The example, whole process, warm",

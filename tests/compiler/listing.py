@@ -108,6 +108,9 @@ class _Call:
     def _anchor(self, code):
         return 0
 
+    def _long_division(self, code, a, b):
+        return abs(a / (b or 1))
+
     def _select(self, code, test, yes, no):
         return yes if test else no
 

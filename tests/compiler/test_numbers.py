@@ -85,6 +85,16 @@ def test_integers_are_exact_or_raise(engine):
         assert outcome(compiled, *case) == within_64_bits(outcome(integer_operator, *case)), case
 
 
+def test_a_quotient_of_large_integers_is_rounded_once(engine):
+    def divide(a, b):
+        return a / b
+
+    compiled, rng = as_method(divide), np.random.default_rng(0)
+    drawn = rng.integers(-(2**63), 2**63, (500, 2)) >> rng.integers(0, 24, (500, 2))
+    for case in [*itertools.product(INTS, INTS), *drawn.tolist()]:
+        assert repr(outcome(compiled, *case)) == repr(outcome(divide, *case)), case
+
+
 def test_floats_give_pythons_values_and_errors(engine):
     compiled = as_method(float_operator)
     for case in itertools.product(range(14), FLOATS, FLOATS):

@@ -71,6 +71,8 @@ _add("add_wrapping sub_wrapping << >> min max", Operation((INT, INT), INT))
 _add("// %", Operation(((INT, FLOAT), (INT, FLOAT)), 0, alike=True))
 # The first two read their operands as unsigned, and the others round towards zero.
 _add("quotient remainder signed_quotient signed_remainder", Operation((INT, INT), INT, Effect.TRAP))
+# `abs(a / b)`, rounded once however large the integers are. A divisor of zero gives some number.
+_add("long_division", Operation((INT, INT), FLOAT))
 # `a >= b` on unsigned numbers: whether an index lies outside a length, at either end.
 _add("outside", Operation((INT, INT), BOOL))
 # The terms of a sum made with `add_regrouped` may be added in any order.

@@ -184,6 +184,46 @@ def _wave(quarter_turns: int, x: Expr) -> Expr:
     return value if quarter_turns else select(x.eq(0.0), x, value)
 
 
+#: Finds 56 bits of the quotient, the last of them set if anything is left over, and rounds those. Sizes are
+#: unsigned, so the least integer has one too. A loop at each division would slow the compilation.
+LONG_DIVISION = """
+define internal double @long_division(i64 %a, i64 %b) noinline cold nounwind willreturn memory(none) {
+start:
+  %dividend = call i64 @llvm.abs.i64(i64 %a, i1 false)
+  %size = call i64 @llvm.abs.i64(i64 %b, i1 false)
+  %divisor = call i64 @llvm.umax.i64(i64 %size, i64 1)
+  %whole = udiv i64 %dividend, %divisor
+  %remainder = urem i64 %dividend, %divisor
+  br label %test
+test:
+  %digits = phi i64 [%whole, %start], [%more_digits, %step]
+  %rest = phi i64 [%remainder, %start], [%next_rest, %step]
+  %scale = phi double [1.0, %start], [%half, %step]
+  %inexact = icmp ne i64 %rest, 0
+  %short = icmp ult i64 %digits, u0x80000000000000
+  %again = and i1 %inexact, %short
+  br i1 %again, label %step, label %round
+step:
+  %doubled = shl i64 %rest, 1
+  %fits = icmp uge i64 %doubled, %divisor
+  %less = sub i64 %doubled, %divisor
+  %next_rest = select i1 %fits, i64 %less, i64 %doubled
+  %digit = zext i1 %fits to i64
+  %shifted = shl i64 %digits, 1
+  %more_digits = or i64 %shifted, %digit
+  %half = fmul double %scale, 0.5
+  br label %test
+round:
+  %last = zext i1 %inexact to i64
+  %bits = or i64 %digits, %last
+  %rounded = uitofp i64 %bits to double
+  %quotient = fmul double %rounded, %scale
+  ret double %quotient
+}
+declare i64 @llvm.abs.i64(i64, i1)
+declare i64 @llvm.umax.i64(i64, i64)
+"""
+
 ALWAYS: dict[str, Callable[..., Expr]] = {
     "wrapped": lambda index, length: select(index < 0, op("add_wrapping", index, length), index),
     **dict.fromkeys(("scattered", "strided", "nearby"), lambda index, *_: index),

@@ -113,6 +113,9 @@ class Instructions:
             case "add_overflows" | "sub_overflows" | "mul_overflows" as name, [a, b]:
                 pair = self._call(f"llvm.s{name[:3]}.with.overflow.i64", "{i64, i1}", a, b)
                 return self.put(f"extractvalue {{i64, i1}} {pair}, 1")
+            case "long_division", [a, b]:
+                self.declarations[expansions.LONG_DIVISION] = None
+                return self.put(f"call double @long_division({self.typed(a)}, {self.typed(b)})")
             case "select", [*_]:
                 return self.put(f"select {', '.join(map(self.typed, code.args))}")
             case "branch" | "branch_rarely" as name, [test, yes, no]:

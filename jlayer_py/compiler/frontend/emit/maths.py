@@ -227,25 +227,8 @@ def divide(fn: Function, a: Num, b: Num) -> Num:
     quotient = arithmetic(fn, "/", a, b)
     limits = (("<", const(-EXACT)), (">", const(EXACT)))
     large = either(*(compare(fn, op, side, limit) for side in (a, b) for op, limit in limits))
-    return flow.branch(fn, large, lambda: _long_division(fn, a, b, quotient), lambda: quotient, rarely=True)
-
-
-def _long_division(fn: Function, a: Num, b: Num, estimate: Num) -> Num:
-    """Find 56 bits of the quotient, the last of them set if anything is left over, and round those."""
-    # These are read as unsigned, so the least integer has a magnitude too.
-    rest, divisor = (
-        fn.variable("size", ir.select(side.code < 0, ir.op("sub_wrapping", 0, side), side)) for side in (a, b)
-    )
-    digits, scale = fn.variable("digits", ir.op("quotient", rest, divisor)), fn.variable("scale", 1.0)
-    fn.assign(rest, ir.op("remainder", rest, divisor))
-    with fn.while_(rest.ne(0) & ~ir.op("outside", digits, 2**55)):
-        fn.assign(rest, ir.op("add_wrapping", rest, rest))
-        fits = fn.variable("fits", ir.convert(ir.op("outside", rest, divisor), ir.INT))
-        fn.assign(rest, ir.op("sub_wrapping", rest, fits * divisor))
-        fn.assign(digits, digits * 2 + fits)
-        fn.assign(scale, scale * 0.5)
-    size = ir.convert(digits | ir.convert(rest.ne(0), ir.INT), ir.FLOAT) * scale
-    return estimate.but(code=ir.op("copysign", size, estimate))
+    exact = quotient.but(code=ir.op("copysign", ir.op("long_division", a, b), quotient))
+    return flow.branch(fn, large, lambda: exact, lambda: quotient, rarely=True)
 
 
 def power(fn: Function, a: Num, b: Num) -> Num:

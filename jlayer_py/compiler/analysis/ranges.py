@@ -21,6 +21,7 @@ PYTHON: dict[str, Callable[[Any, Any], Any]] = {
     "|": operator.or_, "^": operator.xor, "<": operator.lt, "<=": operator.le, ">": operator.gt,
     ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
 }  # fmt: skip
+CHOICES = ("select", "branch", "branch_rarely")
 OVERFLOWS = {"add_overflows": "+", "sub_overflows": "-", "mul_overflows": "*"}
 _WRAPPING = {"add_wrapping": "+", "sub_wrapping": "-", "<<": "<<"}
 
@@ -82,7 +83,7 @@ def _spanned(op: str, a: Range, b: Range) -> Range:
 def of_operation(code: ir.Op, given: Sequence[Range]) -> Range:
     """The range of an operation's result, from those of its operands."""
     name, whole = code.name, of_type(code.type)
-    if name in ("select", "branch", "branch_rarely"):
+    if name in CHOICES:
         return given[1] if given[0] == (1, 1) else given[2] if given[0] == (0, 0) else hull(*given[1:])
     if any(not isinstance(arg.type, ir.Scalar) or arg.type is ir.FLOAT for arg in (code, *code.args)):
         return whole

@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 
 from jlayer_py.compiler import ir
-from jlayer_py.compiler.analysis.ranges import Range, Ranges, common
+from jlayer_py.compiler.analysis.ranges import CHOICES, Range, Ranges, common
 from jlayer_py.compiler.procedure import Procedure
-
-_CHOICES = ("select", "branch", "branch_rarely")
 
 
 def run(procedure: Procedure, body: ir.Body) -> ir.Body:
@@ -41,7 +39,7 @@ class Simplifier:
         if values[0] == values[1] and code.type in (ir.INT, ir.BOOL) and not code.has(ir.Effect.CHANGE):
             return ir.expr(bool(values[0]) if code.type is ir.BOOL else values[0]), values
         if isinstance(code, ir.Op):
-            if code.name in _CHOICES and isinstance(test := code.args[0], ir.Literal):
+            if code.name in CHOICES and isinstance(test := code.args[0], ir.Literal):
                 return parts[1 if test.value else 2]
             if code.name == "wrapped" and parts[0][1][0] >= 0:
                 return parts[0]

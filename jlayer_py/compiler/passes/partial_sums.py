@@ -1,6 +1,6 @@
 """Integers that a loop only adds to. A segment can sum its terms without checks, and often in 32 bits."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from jlayer_py.compiler import ir
 from jlayer_py.compiler.ir import Expr
@@ -16,7 +16,7 @@ class Sum:
     total: ir.Var
     family: frozenset[Expr]
     #: The most that one iteration can add or take away.
-    step: int = field(default=0)
+    step: int = 0
 
     def terms(self, code: Expr) -> list[Expr] | None:
         """What `code` adds to a member of the family, or None if it is not such a sum."""

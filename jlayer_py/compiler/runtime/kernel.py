@@ -15,8 +15,6 @@ from jlayer_py.compiler.runtime.pool import pool
 from jlayer_py.errors import Line, locate
 from jlayer_py.storage.memory import require_memory
 
-#: How each kind of number is packed into a word of a frame.
-FORMATS: dict[type, str] = {bool: "q", int: "q", float: "d"}
 _WORDS = ctypes.c_int64 * 4
 
 
@@ -37,9 +35,8 @@ class Site:
 
 
 def _read(address: int, kinds: Sequence[type]) -> list[Any]:
-    numbers = struct.unpack(
-        "".join(FORMATS[kind] for kind in kinds), ctypes.string_at(address, 8 * len(kinds))
-    )
+    formats = "".join(entering.FLOAT if kind is float else entering.INTEGER for kind in kinds)
+    numbers = struct.unpack(formats, ctypes.string_at(address, 8 * len(kinds)))
     return [kind(number) for kind, number in zip(kinds, numbers)]
 
 

@@ -139,7 +139,7 @@ class Function(Procedure, abc.ABC):
 
     def exists(self, code: ir.Expr) -> bool:
         """Whether no variable of `code` comes from a trial that was taken back."""
-        return code.variables <= {*self.alive, *self.inputs.values()}
+        return all(name in self.alive or name in self.inputs.values() for name in code.variables)
 
     def let(self, hint: str, value: Num) -> Num:
         """`value` in a variable, unless it is one."""

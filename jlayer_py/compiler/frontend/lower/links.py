@@ -53,10 +53,9 @@ class Links:
 
     @property
     def _most(self) -> int:
-        is_small = (
-            self.addressing == "offsets" and isinstance(self.detail, int) and self.detail <= UNROLLED_LINKS
-        )
-        return int(str(self.detail)) if is_small else MAX_LENGTH
+        if self.addressing == "offsets" and isinstance(self.detail, int) and self.detail <= UNROLLED_LINKS:
+            return self.detail
+        return MAX_LENGTH
 
     def _each(self, fn: Function) -> Num | None:
         """The number of links, if the layout gives every unit the same."""

@@ -42,8 +42,9 @@ class Wiring:
     @functools.cached_property
     def key(self) -> tuple[Any, ...]:
         """What compiled code may assume of this wiring."""
-        addressing, detail = self.layout.addressing()
-        return addressing, self.layout.name, detail, self.field, self.peers is not None, self.source is None
+        layout, associated = self.layout, self.peers is not None
+        (addressing, detail), even = layout.addressing(), layout.min_degree == layout.max_degree > 0
+        return addressing, layout.name, detail, even, self.field, associated, self.source is None
 
 
 class Store:

@@ -62,7 +62,7 @@ _ON_FLOATS = {
 _ON_INTEGERS = {
     **PYTHON,
     **{f"{name}_overflows": _overflows(getattr(operator, name)) for name in ("add", "sub", "mul")},
-    **dict.fromkeys(("scattered", "strided", "nearby"), lambda index, *_: index),
+    **dict.fromkeys(("scattered", "strided", "nearby", "shared"), lambda index, *_: index),
     "add_wrapping": operator.add,
     "sub_wrapping": operator.sub,
     "min": min,

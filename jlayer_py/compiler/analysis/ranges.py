@@ -90,6 +90,8 @@ def of_operation(code: ir.Op, given: Sequence[Range]) -> Range:
     match name, given:
         case "+" | "-" | "*" | ">>", [a, b] if code.type is ir.INT:
             return common(_spanned(name, a, b), whole)
+        case "shared", [a]:
+            return a
         case "convert", [a]:
             return a if hull(a, whole) == whole else whole
         case _, [a, b] if name in _WRAPPING:

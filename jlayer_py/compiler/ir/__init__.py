@@ -30,6 +30,7 @@ from jlayer_py.compiler.ir.expressions import (
     low_bits,
     op,
     select,
+    spread,
     substitute,
     to_bits,
     to_int,
@@ -60,7 +61,19 @@ from jlayer_py.compiler.ir.statements import (
     variables_read,
     walk,
 )
-from jlayer_py.compiler.ir.types import BOOL, BYTES, FLOAT, INT, NARROW, SCALARS, WORDS, Pointer, Scalar, Type
+from jlayer_py.compiler.ir.types import (
+    BOOL,
+    BYTES,
+    FLOAT,
+    INT,
+    NARROW,
+    SCALARS,
+    WORDS,
+    Lanes,
+    Pointer,
+    Scalar,
+    Type,
+)
 from jlayer_py.compiler.ir.verifier import verify
 
 __all__ = [
@@ -96,6 +109,7 @@ __all__ = [
     "low_bits",
     "op",
     "select",
+    "spread",
     "substitute",
     "to_bits",
     "to_int",
@@ -132,6 +146,7 @@ __all__ = [
     "NARROW",
     "SCALARS",
     "WORDS",
+    "Lanes",
     "Pointer",
     "Scalar",
     "Type",

@@ -9,7 +9,18 @@ from functools import cached_property
 from typing import Protocol, TypeAlias
 
 from jlayer_py.compiler.ir.operations import OPERATIONS, Effect
-from jlayer_py.compiler.ir.types import BOOL, FLOAT, INT, SCALARS, WORDS, Pointer, Type
+from jlayer_py.compiler.ir.types import (
+    BOOL,
+    FLOAT,
+    INT,
+    SCALARS,
+    WORDS,
+    Lanes,
+    Pointer,
+    Scalar,
+    Type,
+    in_lanes_of,
+)
 
 MIN, MAX = -(2**63), 2**63 - 1
 #: No array in memory has more elements.
@@ -101,7 +112,7 @@ class Expr:
         return op("not", self)
 
     def __neg__(self) -> Expr:
-        return op("negative", self) if self.type is FLOAT else op("-", 0, self)
+        return op("negative", self) if self.type.each is FLOAT else op("-", 0, self)
 
     def eq(self, other: Operand) -> Expr:
         return op("==", self, other)
@@ -205,18 +216,19 @@ def expr(value: Operand) -> Expr:
 
 def op(name: str, *operands: Operand, gives: Type | None = None) -> Expr:
     args, operation = tuple(map(expr, operands)), OPERATIONS[name]
-    types = [arg.type for arg in args]
+    types = [arg.type.each for arg in args]
     result = operation.gives if gives is None else gives
-    if result is None or not operation.accepts(types):
-        raise Malformed(f"{name} does not take ({', '.join(map(str, types))})")
-    return Op(name, args, types[result] if isinstance(result, int) else result)
+    if result is None or not operation.accepts([*types]):
+        raise Malformed(f"{name} does not take ({', '.join(str(arg.type) for arg in args)})")
+    result = types[result] if isinstance(result, int) else result
+    return Op(name, args, result if operation.across else in_lanes_of(result, *(arg.type for arg in args)))
 
 
 def load(pointer: Operand, index: Operand, alias_class: int = 0) -> Expr:
     base, at = expr(pointer), expr(index)
-    if not isinstance(base.type, Pointer) or at.type is not INT:
+    if not isinstance(base.type, Pointer) or at.type.each is not INT:
         raise Malformed(f"a load from {base.type} at {at.type}")
-    return Load(base, at, alias_class, base.type.loaded)
+    return Load(base, at, alias_class, in_lanes_of(base.type.loaded, at.type))
 
 
 def link(name: str, wiring: Wiring, *operands: Operand) -> Expr:
@@ -225,7 +237,7 @@ def link(name: str, wiring: Wiring, *operands: Operand) -> Expr:
 
 def convert(value: Operand, to: Type) -> Expr:
     given = expr(value)
-    return given if given.type == to else op("convert", given, gives=to)
+    return given if given.type.each == to else op("convert", given, gives=to)
 
 
 def address(pointer: Operand) -> Expr:
@@ -262,7 +274,15 @@ def any_in_turn(*tests: Expr) -> Expr:
     return op("branch", any_in_turn(*tests[:half]), True, any_in_turn(*tests[half:]))
 
 
+def spread(value: Operand, count: int) -> Expr:
+    """`value` in so many lanes, unless it has them."""
+    code = expr(value)
+    return op("broadcast", code, gives=Lanes(code.type, count)) if isinstance(code.type, Scalar) else code
+
+
 def zero(kind: Type) -> Expr:
+    if isinstance(kind, Lanes):
+        return spread(zero(kind.each), kind.count)
     return expr(False) if kind is BOOL else expr(0.0) if kind is FLOAT else convert(0, kind)
 
 

@@ -28,6 +28,8 @@ class Operation:
     alike: bool = False
     #: Whether any number of further operands may follow.
     more: bool = False
+    #: Whether it works across lanes, so that its result need not have those of its operands.
+    across: bool = False
 
     def accepts(self, types: list[Type]) -> bool:
         if len(types) != len(self.takes) and not (self.more and len(types) > len(self.takes)):
@@ -66,7 +68,7 @@ def _add(names: str, operation: Operation) -> None:
 # On `int`, these three are undefined if they overflow, so a check or a range must rule that out.
 _add("+ - *", Operation((_NUMBERS, _NUMBERS), 0, alike=True))
 _add("add_overflows sub_overflows mul_overflows", Operation((INT, INT), BOOL))
-_add("add_wrapping sub_wrapping << >> min max", Operation((INT, INT), INT))
+_add("add_wrapping sub_wrapping mul_wrapping << >> min max", Operation((INT, INT), INT))
 # These two round down, as Python's do. A divisor of zero gives some number.
 _add("// %", Operation(((INT, FLOAT), (INT, FLOAT)), 0, alike=True))
 # The first two read their operands as unsigned, and the others round towards zero.
@@ -75,7 +77,7 @@ _add("quotient remainder signed_quotient signed_remainder", Operation((INT, INT)
 _add("long_division", Operation((INT, INT), FLOAT))
 # `a >= b` on unsigned numbers: whether an index lies outside a length, at either end.
 _add("outside", Operation((INT, INT), BOOL))
-# The terms of a sum made with `add_regrouped` may be added in any order.
+# A loop's sum that is made with `add_regrouped` groups its terms as `storage/sums.py` does.
 _add("/ add_regrouped", Operation((FLOAT, FLOAT), FLOAT))
 _add("negative", Operation((FLOAT,), FLOAT))
 _add("& | ^", Operation((_BITS, _BITS), 0, alike=True))
@@ -94,12 +96,31 @@ _add("wrapped", Operation((INT, INT), INT))
 # These three are their first operand, and tell the passes about it. It is an index that jumps about as the
 # loop goes on; or that goes down a column of a matrix; or the source of link i of n in a unit's stencil.
 _add("scattered strided", Operation((INT,), INT))
+# So is this one: a number that is mostly the same for a unit as for the next.
+_add("shared", Operation((INT,), INT))
 _add("nearby", Operation((INT, INT, INT), INT))
 # How many links a unit has, the number of its first, and the unit at the far end of one. See `Link`.
 _add("link_count link_start", Operation((INT,), INT))
 _add("link_source", Operation((INT, INT), INT))
 # The position of a unit along an axis, given the layer's shape.
 _add("coordinate", Operation((INT, INT), INT, more=True))
+
+# One half (0 or 1) of the 128 random bits that Philox4x32-10 makes of a counter's low and high words.
+_add("philox", Operation((INT, INT, INT), INT))
+
+# The operations above also work lane by lane, if any operand is `Lanes`. Those below make or combine lanes.
+# A number in every lane, and `first + lane * step`.
+_add("broadcast", Operation(((*_NUMBERS, BOOL),), None, across=True))
+_add("ramp", Operation((INT, INT), None, across=True))
+# `first + lane * size + at`, as an index into memory that holds all `size` elements for every lane.
+_add("interleaved", Operation((INT, INT, INT), None, across=True))
+# An index, of which a load or store uses only the lanes that are true. The others load zero.
+_add("masked", Operation((INT, BOOL), 0))
+_add("any_lane", Operation((BOOL,), BOOL, across=True))
+_add("first_lane least_lane greatest_lane", Operation((INT,), INT, across=True))
+# Add the lanes to a number one after another; or add their second half to their first until one is left.
+_add("add_in_turn", Operation((FLOAT, FLOAT), FLOAT, across=True))
+_add("add_halves", Operation((FLOAT,), FLOAT, across=True))
 
 # So many elements of memory that last until the kernel returns. Each place in the code has its own.
 _add("stack", Operation((INT,), None))

@@ -34,7 +34,7 @@ _fma = functools.partial(op, "fma")
 
 
 def _divmod(a: Expr, b: Expr) -> tuple[Expr, Expr]:
-    if a.type is ir.INT:
+    if a.type.each is ir.INT:
         # The processor traps on a divisor of 0, and on one of -1 under the least integer.
         divisor = select(op("outside", op("add_wrapping", b, 1), 2), b, 1)
         quotient, rest = op("signed_quotient", a, divisor), op("signed_remainder", a, divisor)
@@ -226,7 +226,7 @@ declare i64 @llvm.umax.i64(i64, i64)
 
 ALWAYS: dict[str, Callable[..., Expr]] = {
     "wrapped": lambda index, length: select(index < 0, op("add_wrapping", index, length), index),
-    **dict.fromkeys(("scattered", "strided", "nearby"), lambda index, *_: index),
+    **dict.fromkeys(("scattered", "strided", "nearby", "shared"), lambda index, *_: index),
     "//": lambda a, b: _divmod(a, b)[0],
     "%": lambda a, b: _divmod(a, b)[1],
 }

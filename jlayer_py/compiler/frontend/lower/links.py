@@ -24,6 +24,7 @@ class Links:
     addressing: str
     layout_name: str
     detail: object
+    even: bool
     field: str | None
     associated: bool
 
@@ -58,8 +59,8 @@ class Links:
         return MAX_LENGTH
 
     def _each(self, fn: Function) -> Num | None:
-        """The number of links, if the layout gives every unit the same."""
-        if self.addressing != "steps":
+        """The number of links, if every unit has the same. That of a stencil comes with its offsets."""
+        if self.addressing != "steps" and not (self.even and self.addressing in ("runs", "index")):
             return None
         degree = f"{self.layout}.max_degree"
         # Unrolling costs a compilation for each number of links, which a handful of units would not repay.

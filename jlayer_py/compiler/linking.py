@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from jlayer_py.compiler import ir, passes
-from jlayer_py.compiler.procedure import Input, Procedure
+from jlayer_py.compiler.procedure import Input, Procedure, Sweep
 from jlayer_py.compiler.runtime.kernel import Kernel
 
 
@@ -13,8 +13,9 @@ class Linked:
 
     kernel: Kernel
     inputs: list[Input]
-    conflict: str | None
+    sweep: Sweep | None
     layouts: list[str]
+    along: bool
 
 
 def linked(procedure: Procedure) -> list[Linked]:
@@ -46,5 +47,5 @@ def linked(procedure: Procedure) -> list[Linked]:
     )
     kernel.body = (*unpacking, *body)
     layouts = list(dict.fromkeys(wiring.description for wiring in procedure.wirings))
-    own = Linked(kernel, [specs[name] for name in names], sweep.conflict if sweep else None, layouts)
+    own = Linked(kernel, [specs[name] for name in names], sweep, layouts, procedure.along)
     return [own, *(callee for callee, _ in callees)]

@@ -16,7 +16,7 @@ from jlayer_py.compiler.frontend.lower.translator import Translator
 from jlayer_py.compiler.frontend.source import alone
 from jlayer_py.compiler.guards import Guards
 from jlayer_py.compiler.linking import Linked, linked
-from jlayer_py.compiler.procedure import Input
+from jlayer_py.compiler.procedure import Input, Sweep
 from jlayer_py.compiler.runtime import entering
 from jlayer_py.compiler.runtime.kernel import Kernel
 from jlayer_py.compiler.runtime.pool import get_num_threads
@@ -82,11 +82,12 @@ class Plan:
         kernels = {f"{each.kernel.name}\n{ir.listing(each.kernel.body, True)}": each for each in self.kernels}
         lines = []
         for each in kernels.values():
-            if each.kernel.sweeps:
+            if each.sweep:
                 subject = "" if each is self.kernels[0] else f" of {each.kernel.name}"
                 lines += [
                     f"links{subject}: {'; '.join(each.layouts) or 'none'}",
-                    f"threads{subject}: {_threads(each.conflict)}",
+                    f"threads{subject}: {_threads(each.sweep)}",
+                    f"lanes{subject}: {each.sweep.lanes}{_along(each)}",
                 ]
         return "\n".join([*lines, *(f"\n# {listing}" for listing in kernels)])
 
@@ -118,9 +119,13 @@ def _prepared(kernel: Kernel, frame: bytes, variables: dict[str, Any], locks: li
     return Prepared(_holding(*locks)(again) if locks else again, held)
 
 
-def _threads(conflict: str | None) -> str:
-    if conflict:
-        return f"no, because {conflict}"
+def _along(each: Linked) -> str:
+    return "; each unit's loops over links and vectors use SIMD" if each.along else ""
+
+
+def _threads(sweep: Sweep) -> str:
+    if sweep.conflict:
+        return f"no, because {sweep.conflict}"
     return f"yes, up to {get_num_threads()} on large work, since no unit reads what another writes"
 
 

@@ -73,8 +73,16 @@ class Sweep:
     #: The loads that are within bounds for every unit, whatever path it takes.
     own_loads: set[ir.Expr] = field(default_factory=set)
     snapshots: list[Snapshot] = field(default_factory=list)
-    #: Why it must keep to one thread, if it must.
+    #: The layer's own columns, each with the number of elements that a unit has in it.
+    own_columns: dict[ir.Expr, int] = field(default_factory=dict)
+    #: Why the order of units matters, and why they must keep to one thread, if that is so.
+    order_matters: str | None = None
     conflict: str | None = None
+    #: Whether a unit writes through its links.
+    writes_others: bool = False
+    #: What `explain` says of lanes, and the number of units that they take at a time.
+    lanes: str = "no"
+    grain: int = 1
     #: Whether each unit hands its result to Python.
     sends_results: bool = False
 
@@ -88,6 +96,8 @@ class Procedure(ir.Builder):
         self.bounds: dict[ir.Var, tuple[int, int]] = {}
         self.sites: list[Site] = []
         self.sweep: Sweep | None = None
+        #: Whether any loop inside a unit is meant for SIMD.
+        self.along = False
         self.wirings: dict[ir.Wiring, None] = {}
         #: The layer calls of a program. Each has its inputs that are `passed`, in the order of `call_layer`.
         self.callees: list[tuple[Procedure, list[Input]]] = []

@@ -9,6 +9,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from jlayer_py.labelled import as_method, keeps_places
 from jlayer_py.storage.snapshots import Renewing, Snapshot, locked
+from jlayer_py.storage.sums import GROUPED, regrouped
 from jlayer_py.storage.unsigned import keeping_width, unsigned_result
 from jlayer_py.tables import is_table, require_unmasked
 from jlayer_py.unit.numbers import KINDS, STORABLE, Number, exact_array, widen
@@ -82,6 +83,8 @@ def _computed(function: Any, operation: Any, inputs: Any, options: dict[str, Any
     """The result as it is handed out: in Python numbers if any operand reads as those."""
     result, operands = exactly(function, operation, inputs, options), _operands(inputs, options)
     in_python = any(getattr(type(operand), "_in_python", False) for operand in operands)
+    if in_python and (summing := operation if function.__name__ == "__call__" else function) in GROUPED:
+        result = regrouped(summing, list(map(plain, inputs)), options, result)
     if type(result) is np.ndarray and result.dtype.kind == "f" and result.flags.writeable:
         return as_values(result) if in_python else result
     first = inputs[0] if inputs else None

@@ -20,6 +20,17 @@ def is_brief(loop: ir.Loop) -> bool:
     return (loop.most <= 2**20 or of_array) and "loop" not in features(loop.body)
 
 
+def waits_for_a_sum(loop: ir.For) -> bool:
+    """Whether each iteration needs a float that the one before has worked out."""
+    assigned = {node.target for node in ir.walk(loop.body) if isinstance(node, ir.Assign)}
+    seen: set[ir.Var] = set()
+    for node in ir.walk(loop.body):
+        if any(name.type is ir.FLOAT for name in ir.variables_read([node]) & assigned - seen):
+            return True
+        seen.update([node.target] if isinstance(node, ir.Assign) else [])
+    return False
+
+
 def escapes(body: ir.Body) -> bool:
     """Whether `body` can leave a block that lies outside it."""
     nodes = ir.walk(body)

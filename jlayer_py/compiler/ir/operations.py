@@ -98,6 +98,8 @@ _add("wrapped", Operation((INT, INT), INT))
 _add("scattered strided", Operation((INT,), INT))
 # So is this one: a number that is mostly the same for a unit as for the next.
 _add("shared", Operation((INT,), INT))
+# Which partial sum takes the term that has this number.
+_add("part", Operation((INT,), INT))
 _add("nearby", Operation((INT, INT, INT), INT))
 # How many links a unit has, the number of its first, and the unit at the far end of one. See `Link`.
 _add("link_count link_start", Operation((INT,), INT))
@@ -118,9 +120,8 @@ _add("interleaved", Operation((INT, INT, INT), None, across=True))
 _add("masked", Operation((INT, BOOL), 0))
 _add("any_lane", Operation((BOOL,), BOOL, across=True))
 _add("first_lane least_lane greatest_lane", Operation((INT,), INT, across=True))
-# Add the lanes to a number one after another; or add their second half to their first until one is left.
+# Add the lanes to a number, one after another.
 _add("add_in_turn", Operation((FLOAT, FLOAT), FLOAT, across=True))
-_add("add_halves", Operation((FLOAT,), FLOAT, across=True))
 
 # So many elements of memory that last until the kernel returns. Each place in the code has its own.
 _add("stack", Operation((INT,), None))

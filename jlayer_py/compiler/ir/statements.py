@@ -155,6 +155,8 @@ class Loop(For):
     longest: int = MAX_LENGTH
     #: Variables of the head, each with the value that it has in most segments.
     usual: tuple[tuple[Var, int], ...] = ()
+    #: If what comes `before` runs iterations in lanes: its variable for the first that it has left undone.
+    resume: Var | None = None
 
     @property
     def first(self) -> Var:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
 
 @dataclass(frozen=True, eq=False)
 class Scalar:
@@ -49,6 +51,11 @@ class Pointer:
     @property
     def each(self) -> "Pointer":
         return self
+
+    @property
+    def bits(self) -> int:
+        """The width of an element in memory."""
+        return 8 * np.dtype(self.element).itemsize
 
     @property
     def loaded(self) -> Scalar:

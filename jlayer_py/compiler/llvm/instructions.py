@@ -1,32 +1,44 @@
 """LLVM's instructions for the expressions of the IR."""
 
+import abc
+import re
 import struct
+from collections.abc import Iterable
 
 import numpy as np
 
 from jlayer_py.compiler import ir
-from jlayer_py.compiler.llvm import expansions, host
+from jlayer_py.compiler.llvm import expansions, host, philox
 from jlayer_py.compiler.llvm.target import Target
+from jlayer_py.storage.sums import PARTS
 
 _ON_INTEGERS = {
     "+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor", "<<": "shl", ">>": "ashr",
-    "add_wrapping": "add", "sub_wrapping": "sub", "quotient": "udiv", "remainder": "urem",
-    "signed_quotient": "sdiv", "signed_remainder": "srem", "outside": "icmp uge",
+    "add_wrapping": "add", "sub_wrapping": "sub", "mul_wrapping": "mul", "quotient": "udiv",
+    "remainder": "urem",    "signed_quotient": "sdiv", "signed_remainder": "srem", "outside": "icmp uge",
 }  # fmt: skip
 # A call of C's fmod would not do: LLVM takes it never to give NaN for an argument that is not infinite.
 _ON_FLOATS = {
     "+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv", "fmod": "frem", "negative": "fneg",
-    "add_regrouped": "fadd reassoc nsz",
 }  # fmt: skip
 _ORDERS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _RARELY = '!{!"branch_weights", i32 1, i32 2000}'
 
 
 def type_name(kind: ir.Type) -> str:
+    if isinstance(kind, ir.Lanes):
+        return f"<{kind.count} x {type_name(kind.each)}>"
     return "ptr" if isinstance(kind, ir.Pointer) else "double" if kind is ir.FLOAT else f"i{kind.bits}"
 
 
-def _element(pointer: ir.Expr) -> tuple[np.dtype[np.generic], str]:
+def overloaded(kind: ir.Type) -> str:
+    """How the name of an intrinsic ends for this type."""
+    if isinstance(kind, ir.Lanes):
+        return f"v{kind.count}{overloaded(kind.each)}"
+    return "f64" if kind is ir.FLOAT else type_name(kind)
+
+
+def element_of(pointer: ir.Expr) -> tuple[np.dtype[np.generic], str]:
     """The dtype that a pointer leads to, and LLVM's name for it."""
     assert isinstance(pointer.type, ir.Pointer)
     dtype = np.dtype(pointer.type.element)
@@ -35,7 +47,12 @@ def _element(pointer: ir.Expr) -> tuple[np.dtype[np.generic], str]:
     )
 
 
-class Instructions:
+def constant(kind: str, values: Iterable[object]) -> str:
+    """A vector of these values, without its type."""
+    return f"<{', '.join(f'{kind} {value}' for value in values)}>"
+
+
+class Instructions(abc.ABC):
     """Writes one function. A value is the text of an operand, without its type."""
 
     def __init__(self, target: Target) -> None:
@@ -49,6 +66,12 @@ class Instructions:
         #: The nodes of this statement that have been evaluated. An expansion uses some many times.
         self.known: dict[int, tuple[ir.Expr, str]] = {}
         self.count, self.current = 0, ""
+
+    @abc.abstractmethod
+    def load(self, code: ir.Load) -> str: ...
+
+    @abc.abstractmethod
+    def store(self, node: ir.Store) -> None: ...
 
     def fresh(self, prefix: str = "%v") -> str:
         self.count += 1
@@ -89,30 +112,72 @@ class Instructions:
         if isinstance(code, ir.Var):
             return self.put(f"load {type_name(code.type)}, ptr {self.slot(code)}")
         if isinstance(code, ir.Load):
-            return self._load(code)
+            return self.load(code)
         assert isinstance(code, ir.Op)
         name, args = code.name, code.args
         if name in expansions.ALWAYS:
             return self.value(expansions.ALWAYS[name](*args))
         if name in ir.POLYNOMIALS and self.target.has_fma:
             return self.value(expansions.POLYNOMIALS[name](*args))
+        if isinstance(code.type, ir.Lanes) and not ir.OPERATIONS[name].across:
+            tests = args[:1] if name.startswith("branch") else ()
+            args = (*tests, *(ir.spread(arg, code.type.count) for arg in args[len(tests) :]))
+            code = ir.Op(name, args, code.type)
         if instruction := _instruction(code):
             return self.put(f"{instruction} {type_name(args[0].type)} {', '.join(map(self.value, args))}")
         if name in ir.INSTRUCTIONS:
-            return self._call(f"llvm.{name}.f64", "double", *args)
+            return self._call(f"llvm.{name}.{overloaded(code.type)}", type_name(code.type), *args)
         if name in ir.C_FUNCTIONS or name in ir.POLYNOMIALS:
-            return self._call(name.removesuffix("_near"), "double", *args, traits="memory(none) willreturn")
-        return self._special(code)
+            return self._c_function(code)
+        return self._across(code) if ir.OPERATIONS[name].across else self._special(code)
+
+    def _c_function(self, code: ir.Op) -> str:
+        name, traits = code.name.removesuffix("_near"), "memory(none) willreturn"
+        if not isinstance(code.type, ir.Lanes):
+            return self._call(name, "double", *code.args, traits=traits)
+        result = "poison"
+        for lane in range(code.type.count):
+            args = (f"double {self.put(f'extractelement {self.typed(arg)}, i32 {lane}')}" for arg in code.args)
+            value = self.call(name, "double", *args, traits=traits)
+            result = self.put(f"insertelement {type_name(code.type)} {result}, double {value}, i32 {lane}")
+        return result
+
+    def _across(self, code: ir.Op) -> str:
+        match code.name, code.args, code.type:
+            case "broadcast", [value], ir.Lanes(_, count):
+                one = self.put(f"insertelement {type_name(code.type)} poison, {self.typed(value)}, i32 0")
+                return self.shuffle(type_name(code.type), one, "poison", [0] * count)
+            case "ramp", [first, step], ir.Lanes(_, count):
+                steps, firsts = self.typed(ir.spread(step, count)), self.typed(ir.spread(first, count))
+                moved = self.put(f"mul {steps}, {constant('i64', range(count))}")
+                return self.put(f"add {firsts}, {moved}")
+            case "any_lane", [ir.Expr(type=ir.Lanes(_, count)) as mask], _:
+                return self.put(f"icmp ne i{count} {self.put(f'bitcast {self.typed(mask)} to i{count}')}, 0")
+            case "first_lane", [value], _:
+                return self.put(f"extractelement {self.typed(value)}, i32 0")
+        reduction = {"least_lane": "smin", "greatest_lane": "smax", "add_in_turn": "fadd"}[code.name]
+        name = f"llvm.vector.reduce.{reduction}.{overloaded(code.args[-1].type)}"
+        return self._call(name, type_name(code.type), *code.args)
+
+    def shuffle(self, kind: str, first: str, second: str, picks: list[int]) -> str:
+        """Some lanes of two vectors of one type, numbered end to end."""
+        order = f"<{len(picks)} x i32> {constant('i32', picks)}"
+        return self.put(f"shufflevector {kind} {first}, {kind} {second}, {order}")
 
     def _special(self, code: ir.Op) -> str:
         match code.name, code.args:
             case "not", [value]:
-                return self.put(f"xor {self.typed(value)}, true")
+                return self.put(f"icmp eq {self.typed(value)}, zeroinitializer")
             case "min" | "max" as name, [a, b]:
-                return self._call(f"llvm.s{name}.i64", "i64", a, b)
+                return self._call(f"llvm.s{name}.{overloaded(a.type)}", type_name(a.type), a, b)
             case "add_overflows" | "sub_overflows" | "mul_overflows" as name, [a, b]:
-                pair = self._call(f"llvm.s{name[:3]}.with.overflow.i64", "{i64, i1}", a, b)
-                return self.put(f"extractvalue {{i64, i1}} {pair}, 1")
+                kinds = f"{{{type_name(a.type)}, {type_name(code.type)}}}"
+                pair = self._call(f"llvm.s{name[:3]}.with.overflow.{overloaded(a.type)}", kinds, a, b)
+                return self.put(f"extractvalue {kinds} {pair}, 1")
+            case "part", [number]:
+                return self.value(number & PARTS - 1)
+            case "philox", [low, high, ir.Literal(half)]:
+                return self.value(philox.words(low, high)[int(half)])
             case "long_division", [a, b]:
                 self.declarations[expansions.LONG_DIVISION] = None
                 return self.put(f"call double @long_division({self.typed(a)}, {self.typed(b)})")
@@ -121,13 +186,13 @@ class Instructions:
             case "branch" | "branch_rarely" as name, [test, yes, no]:
                 return self._branch(test, yes, no, name == "branch_rarely")
             case "convert", [value]:
-                instruction = _conversion(value.type, code.type)
+                instruction = _conversion(value.type.each, code.type.each)
                 return self.put(f"{instruction} {self.typed(value)} to {type_name(code.type)}")
             case "reinterpret", [value]:
                 return self.put(f"bitcast {self.typed(value)} to {type_name(code.type)}")
             case "stack", [ir.Literal(count)]:
                 self.entry.append(
-                    f"{(room := self.fresh())} = alloca [{count} x {_element(code)[1]}], align 64"
+                    f"{(room := self.fresh())} = alloca [{count} x {element_of(code)[1]}], align 64"
                 )
                 return room
         return self._effect(code)
@@ -139,11 +204,11 @@ class Instructions:
                 return self._call("llvm.memcpy.p0.p0.i64", "void", *ends, count, ir.expr(False))
             case "prefetch", [pointer, index]:
                 self.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
-                place = self._address(pointer, index, "")
+                place = self.address(pointer, index, "")
                 self.lines.append(f"call void @llvm.prefetch.p0(ptr {place}, i32 0, i32 3, i32 1)")
                 return "0"
             case "fetch_add" | "swap" as name, [pointer, index, value]:
-                how, place = "xchg" if name == "swap" else "add", self._address(pointer, index)
+                how, place = "xchg" if name == "swap" else "add", self.address(pointer, index)
                 return self.put(f"atomicrmw {how} ptr {place}, {self.typed(value)} seq_cst")
             case "ask", [request, *details]:
                 self.declarations |= dict.fromkeys((host.ASK, host.ask_with(len(details))))
@@ -167,9 +232,13 @@ class Instructions:
         raise ir.Malformed(f"there is no instruction for {ir.show(code)}")
 
     def _call(self, name: str, result: str, *args: ir.Expr, traits: str = "") -> str:
-        types = ", ".join(type_name(arg.type) for arg in args)
+        return self.call(name, result, *map(self.typed, args), traits=traits)
+
+    def call(self, name: str, result: str, *args: str, traits: str = "", metadata: str = "") -> str:
+        """Call a function by its name, on values that are given with their types."""
+        types = ", ".join(re.sub(r"^(<.*?>|\S+) .*", r"\1", arg) for arg in args)
         self.declarations[f"declare {result} @{name}({types}) nounwind {traits}"] = None
-        call = f"call {result} @{name}({', '.join(map(self.typed, args))})"
+        call = f"call {result} @{name}({', '.join(args)}){metadata}"
         if result != "void":
             return self.put(call)
         self.lines.append(call)
@@ -193,51 +262,26 @@ class Instructions:
         self.start(end)
         return self.put(f"phi {type_name(yes.type)} {', '.join(incoming)}")
 
-    def _address(self, pointer: ir.Expr, index: ir.Expr, promise: str = "inbounds") -> str:
+    def address(self, pointer: ir.Expr, index: ir.Expr, promise: str = "inbounds") -> str:
         return self.put(
-            f"getelementptr {promise} {_element(pointer)[1]}, {self.typed(pointer)}, {self.typed(index)}"
+            f"getelementptr {promise} {element_of(pointer)[1]}, {self.typed(pointer)}, {self.typed(index)}"
         )
-
-    def _aliasing(self, alias_class: int) -> str:
-        if not alias_class:
-            return ""
-        root = self.node('!{!"memory"}')
-        kind = self.node(f'!{{!"class {alias_class}", {root}, i64 0}}')
-        return f", !tbaa {self.node(f'!{{{kind}, {kind}, i64 0}}')}"
-
-    def _load(self, code: ir.Load) -> str:
-        (dtype, stored), place = _element(code.pointer), self._address(code.pointer, code.index)
-        value = self.put(f"load {stored}, ptr {place}{self._aliasing(code.alias_class)}")
-        if dtype.kind == "b":
-            return self.put(f"icmp ne i8 {value}, 0")
-        widen = {"f": "fpext", "u": "zext", "i": "sext"}[dtype.kind]
-        return (
-            value if dtype.itemsize == 8 else self.put(f"{widen} {stored} {value} to {type_name(code.type)}")
-        )
-
-    def store(self, node: ir.Store) -> None:
-        (dtype, stored), value = _element(node.pointer), self.value(node.value)
-        if dtype.itemsize < 8:
-            narrow = {"b": "zext", "f": "fptrunc"}.get(dtype.kind, "trunc")
-            value = self.put(f"{narrow} {self.typed(node.value)} to {stored}")
-        place = self._address(node.pointer, node.index)
-        self.lines.append(f"store {stored} {value}, ptr {place}{self._aliasing(node.alias_class)}")
 
 
 def _instruction(code: ir.Op) -> str | None:
     """The one instruction that does an operation on operands of one type, if there is one."""
-    kind = code.args[0].type if code.args else None
+    kind = code.args[0].type.each if code.args else None
     if code.name in ir.COMPARISONS:
         equality = {"==": "eq", "!=": "ne"}.get(code.name)
         if kind is ir.FLOAT:
             return "fcmp une" if equality == "ne" else f"fcmp o{equality or _ORDERS[code.name]}"
         return f"icmp {equality or ('u' if kind is ir.BOOL else 's') + _ORDERS[code.name]}"
-    if kind is ir.INT and code.name in ("+", "-", "*"):
+    if code.type is ir.INT and code.name in ("+", "-", "*"):
         return f"{_ON_INTEGERS[code.name]} nsw"
     return (_ON_FLOATS if kind is ir.FLOAT else _ON_INTEGERS).get(code.name)
 
 
-def _conversion(source: ir.Type, to: ir.Type) -> str:
+def _conversion(source: ir.Scalar | ir.Pointer, to: ir.Scalar | ir.Pointer) -> str:
     if isinstance(source, ir.Pointer):
         return "bitcast" if isinstance(to, ir.Pointer) else "ptrtoint"
     if isinstance(to, ir.Pointer):

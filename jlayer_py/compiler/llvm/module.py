@@ -1,7 +1,8 @@
 """A kernel as the text of an LLVM module."""
 
 from jlayer_py.compiler import ir
-from jlayer_py.compiler.llvm.instructions import Instructions, type_name
+from jlayer_py.compiler.llvm.instructions import type_name
+from jlayer_py.compiler.llvm.memory import Memory
 from jlayer_py.compiler.llvm.target import Target
 
 # None of these may force a width: LLVM would then print to stderr whenever it cannot comply.
@@ -23,13 +24,15 @@ def module_text(body: ir.Body, symbol: str, target: Target, layout: str) -> str:
     parameters = [f"{type_name(parameter.type)} %{parameter.name}" for parameter in ir.PARAMETERS]
     writer.lines += [f"store {given}, ptr {writer.slot(p)}" for given, p in zip(parameters, ir.PARAMETERS)]
     writer.body(body)
-    function = [f"define i64 @{symbol}({', '.join(parameters)}) nounwind {{", *writer.entry, *writer.lines]
+    # Without the last attribute, LLVM would split the widest registers in two on some processors.
+    traits = f'nounwind "min-legal-vector-width"="{target.vector_bits}"'
+    function = [f"define i64 @{symbol}({', '.join(parameters)}) {traits} {{", *writer.entry, *writer.lines]
     metadata = (f"!{number} = {text}" for text, number in writer.metadata.items())
     heading = f'target triple = "{target.triple}"\ntarget datalayout = "{layout}"'
     return "\n".join([heading, *writer.declarations, *function, "unreachable\n}", *metadata])
 
 
-class _Statements(Instructions):
+class _Statements(Memory):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         #: The basic block that follows each `Block`.

@@ -1,6 +1,7 @@
 """The processor and system that code is compiled for."""
 
 import functools
+import os
 from dataclasses import dataclass
 
 from llvmlite import binding
@@ -15,6 +16,12 @@ class Target:
     @property
     def has_fma(self) -> bool:
         return not self.triple.startswith("x86") or "+fma" in self.features.split(",")
+
+    @property
+    def vector_bits(self) -> int:
+        """The width of a SIMD register."""
+        features = self.features.split(",")
+        return 512 if "+avx512bw" in features else 256 if "+avx2" in features else 128
 
     @property
     def yield_function(self) -> str:
@@ -35,6 +42,7 @@ class Target:
 
 @functools.cache
 def this_machine() -> Target:
-    return Target(
-        binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    )
+    features = binding.get_host_cpu_features()
+    if os.environ.get("JLAYER_AVX512") == "0":
+        features.update({name: False for name in features if name.startswith(("avx512", "avx10", "evex"))})
+    return Target(binding.get_process_triple(), binding.get_host_cpu_name(), features.flatten())

@@ -8,11 +8,13 @@ from collections.abc import Callable
 from jlayer_py.compiler import ir
 from jlayer_py.compiler.passes import (
     addressing,
+    along,
     dead_code,
     draws,
     drop_checks,
     hints,
     interchange,
+    lanes,
     narrow_lanes,
     prefetch,
     rows,
@@ -20,6 +22,7 @@ from jlayer_py.compiler.passes import (
     segments,
     snapshots,
     speculate,
+    sums,
     threads,
 )
 from jlayer_py.compiler.procedure import Procedure
@@ -27,7 +30,7 @@ from jlayer_py.compiler.procedure import Procedure
 Pass = Callable[[Procedure, ir.Body], ir.Body]
 
 #: These write out what the back end does not know. The others only gain speed.
-REQUIRED: tuple[Pass, ...] = (addressing.run, snapshots.run, segments.run)
+REQUIRED: tuple[Pass, ...] = (addressing.run, sums.run, snapshots.run, segments.run)
 #: Whether to verify the IR after each pass. The tests do.
 VERIFY = False
 
@@ -40,10 +43,13 @@ def in_order() -> list[Pass]:
         runs.run,
         addressing.run,
         drop_checks.run,
+        lanes.run,
+        interchange.run,
+        sums.run,
+        along.run,
         draws.run,
         speculate.run,
         narrow_lanes.run,
-        interchange.run,
         hints.run,
         threads.run,
         snapshots.run,

@@ -78,6 +78,9 @@ class Simplifier:
     def check(self, node: ir.Check) -> None:
         self.procedure.add(node)
 
+    def assume(self, test: ir.Expr) -> None:
+        """Go on in a branch where `test` holds."""
+
     def branch(self, node: ir.If) -> None:
         if isinstance(node.test, ir.Literal):
             self.procedure.add(self.body(node.body if node.test.value else node.orelse))
@@ -86,6 +89,8 @@ class Simplifier:
         for name, arm in node.bodies.items():
             self.reachable = True
             with self.ranges.aside() as path:
+                if name == "body":
+                    self.assume(node.test)
                 arms[name] = self.body(arm)
             paths += [path] if self.reachable else []
         self.procedure.add(node.but(**arms))
@@ -130,5 +135,7 @@ class Simplifier:
         return changed
 
     def segment(self, loop: ir.Loop) -> ir.Loop:
+        if loop.resume:
+            return loop
         head = self.body(loop.head)
         return loop.but(head=head, before=self.labelled(loop.label, loop.before), body=self.body(loop.body))

@@ -1,7 +1,7 @@
 """Telling LLVM how to run each loop."""
 
 from jlayer_py.compiler import ir
-from jlayer_py.compiler.analysis.shape import features, is_short
+from jlayer_py.compiler.analysis.shape import escapes, features, is_short, waits_for_a_sum
 from jlayer_py.compiler.passes.editing import each_loop
 from jlayer_py.compiler.procedure import Procedure
 
@@ -12,7 +12,17 @@ def run(procedure: Procedure, body: ir.Body) -> ir.Body:
             return loop
         return loop.but(hint=ir.Hint.SCALAR if is_short(loop) else for_body(loop.body))
 
-    return each_loop(body, change)
+    body = each_loop(body, change)
+    units = (node for node in ir.flatten(body) if isinstance(node, ir.Loop) and not node.resume)
+    procedure.along = any(map(_has_simd, ir.walk([loop.body for loop in units])))
+    return body
+
+
+def _has_simd(node: ir.Statement) -> bool:
+    if not isinstance(node, ir.For) or isinstance(node, ir.Loop) and node.resume:
+        return isinstance(node, ir.For)
+    is_stopped = {"check", "call", "draw"} & features(node.body) or escapes(node.body)
+    return node.hint is not ir.Hint.SCALAR and not (is_stopped or waits_for_a_sum(node))
 
 
 def for_body(body: ir.Body) -> ir.Hint:

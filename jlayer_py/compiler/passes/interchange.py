@@ -6,15 +6,18 @@ only reads what the call never writes, it can run ahead for a whole segment of u
 units innermost. Each unit's own operations keep their order, so its result is the same to the bit.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from jlayer_py.compiler import ir
 from jlayer_py.compiler.analysis import shape
 from jlayer_py.compiler.analysis.formulas import Formulas
 from jlayer_py.compiler.ir import Expr, op
+from jlayer_py.compiler.passes import sums
 from jlayer_py.compiler.passes.editing import BLOCK, unit_loop
 from jlayer_py.compiler.passes.segments import spend
 from jlayer_py.compiler.procedure import PRIVATE, Procedure, Sweep
+from jlayer_py.storage.sums import PARTS
 
 _SIDE_BY_SIDE, _ROWS_AT_ONCE = 8, 4
 
@@ -138,20 +141,53 @@ def _side_by_side(
 
     with procedure.for_(base, units.first, units.end, width):
         each_unit([ir.Assign(total, value) for total, value in reduction.totals.items()])
-        loads, rest = (
-            [ir.Assign(total, ir.load(array, slot, PRIVATE)) for total, array in arrays.items()],
-            loop.start,
-        )
-        if strided:
-            # Reading several rows at once keeps more of them on their way from memory.
-            row, rest = (
-                procedure.name("row"),
-                loop.stop - (op("max", loop.stop - loop.start, 0) & _ROWS_AT_ONCE - 1),
-            )
-            with procedure.for_(row, loop.start, rest, _ROWS_AT_ONCE, ir.Hint.SCALAR):
-                each_unit(
-                    loads, *((ir.Assign(loop.index, row + step), loop.body) for step in range(_ROWS_AT_ONCE))
-                )
-        with procedure.for_(loop.index, rest, loop.stop, hint=ir.Hint.SCALAR):
-            each_unit(loads, loop.body)
+        loads = [ir.Assign(total, ir.load(array, slot, PRIVATE)) for total, array in arrays.items()]
+        body, rest = sums.in_order(loop).body, loop.start
+
+        def add_rows(start: Expr, stop: Expr, step: int) -> None:
+            if strided:
+                # Reading several rows at once keeps more of them on their way from memory.
+                row, stride = procedure.variable("row", start), step * _ROWS_AT_ONCE
+                with procedure.while_(row + (stride - step) < stop):
+                    rows = ((ir.Assign(loop.index, row + at), body) for at in range(0, stride, step))
+                    each_unit(loads, *rows)
+                    procedure.assign(row, row + stride)
+                start = row
+            with procedure.for_(loop.index, start, stop, step, ir.Hint.SCALAR):
+                each_unit(loads, body)
+
+        if sums.step_of(loop):
+            rest = procedure.variable("edge", sums.end_of_blocks(loop))
+            with procedure.if_(rest > loop.start):
+                (total,) = arrays
+                _grouped(procedure, total, slot, each_unit, loads, lambda at: add_rows(loop.start + at, rest, PARTS))
+        add_rows(rest, loop.stop, 1)
         spend(procedure, width * op("max", loop.stop - loop.start, 0), units.first)
+
+
+def _grouped(
+    procedure: Procedure,
+    total: ir.Var,
+    slot: Expr,
+    each_unit: Callable[..., None],
+    loads: ir.Body,
+    add_part: Callable[[Expr], None],
+) -> None:
+    """Add up the partial sums one at a time, in such an order that few wait to be added to another."""
+    depth, size = PARTS.bit_length(), BLOCK + _SIDE_BY_SIDE
+    waiting = procedure.private_stack("waiting", depth * size, "float64")
+    height, turn = procedure.variable("height", 0), procedure.name("turn")
+    add_last = ir.Assign(total, ir.load(waiting, height * size + slot, PRIVATE) + total)
+    with procedure.for_(turn, 0, PARTS, hint=ir.Hint.SCALAR):
+        each_unit(loads, ir.Store(waiting, height * size + slot, total, PRIVATE), ir.Assign(total, ir.expr(0.0)))
+        reversed_bits = sum(((turn >> bit & 1) << depth - 2 - bit for bit in range(depth - 1)), ir.expr(0))
+        add_part(reversed_bits)
+        # Each 1 at the end of the turn's binary number stands for a sum of as many parts as this one has.
+        ones = procedure.variable("ones", turn)
+        with procedure.while_((ones & 1).ne(0)):
+            each_unit(loads, add_last)
+            procedure.assign(height, height - 1)
+            procedure.assign(ones, ones >> 1)
+        procedure.assign(height, height + 1)
+    procedure.assign(height, 0)
+    each_unit(loads, add_last)

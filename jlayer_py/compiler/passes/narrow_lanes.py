@@ -1,14 +1,15 @@
-"""Working on a speculative loop's data in the narrowest integers that hold it, to fill more lanes."""
+"""Giving speculative loops narrow integers, as the lanes have."""
 
 from jlayer_py.compiler import ir
 from jlayer_py.compiler.analysis.formulas import Formulas
-from jlayer_py.compiler.analysis.ranges import Range, bits
+from jlayer_py.compiler.analysis.ranges import Range
 from jlayer_py.compiler.passes.drop_checks import Simplifier
+from jlayer_py.compiler.passes.simd.narrowing import narrowed
 from jlayer_py.compiler.procedure import Procedure
 
 
 def run(procedure: Procedure, body: ir.Body) -> ir.Body:
-    if not any(isinstance(node, ir.Loop) and node.before for node in ir.walk(body)):
+    if not any(isinstance(node, ir.Loop) and node.before and not node.resume for node in ir.walk(body)):
         return body
     return _Narrower.of_kernel(procedure).body(body)
 
@@ -23,15 +24,4 @@ class _Narrower(Simplifier):
         self.formulas = None
 
     def operation(self, code: ir.Op, operands: list[Range], result: Range) -> ir.Expr:
-        if (
-            not self.formulas
-            or code.name not in ("+", "-", "*", *ir.COMPARISONS)
-            or code.args[0].type is not ir.INT
-        ):
-            return code
-        needed = max(map(bits, (*operands, result)))
-        narrow = next((kind for width, kind in ir.NARROW.items() if needed <= width), None)
-        # What follows from the index is for addresses, which LLVM must be able to see through.
-        if narrow is None or self.formulas.moving(code) is not None:
-            return code
-        return ir.convert(ir.op(code.name, *(ir.convert(arg, narrow) for arg in code.args)), code.type)
+        return narrowed(code, operands, result, self.formulas) if self.formulas else code

@@ -18,6 +18,22 @@ class Sum:
     #: The most that one iteration can add or take away.
     step: int = 0
 
+    @classmethod
+    def of(cls, total: ir.Var, body: ir.Body) -> "Sum":
+        family: set[Expr] = {total}
+        for node in ir.walk(body):
+            if isinstance(node, ir.Assign) and not family.isdisjoint(node.value.variables):
+                family.add(node.target)
+        return cls(total, frozenset(family))
+
+    def is_kept_to(self, node: ir.Statement) -> bool:
+        """Whether a statement does nothing with the sum but add to it, or check that for overflow."""
+        if isinstance(node, ir.Assign) and node.target in self.family:
+            return node.target.type is self.total.type and self.terms(node.value) is not None
+        if isinstance(node, ir.Check):
+            return self.is_free(node.bad) or self.terms(node.bad) is not None
+        return all(map(self.is_free, node.reads))
+
     def terms(self, code: Expr) -> list[Expr] | None:
         """What `code` adds to a member of the family, or None if it is not such a sum."""
         if isinstance(code, ir.Var):
@@ -65,22 +81,9 @@ class Sum:
 
 
 def sums_in(body: ir.Body, carried: list[ir.Var]) -> list[Sum]:
-    nodes, found = ir.walk(body), []
-    for total in (variable for variable in carried if variable.type is ir.INT):
-        family: set[Expr] = {total}
-        for node in nodes:
-            if isinstance(node, ir.Assign) and not family.isdisjoint(node.value.variables):
-                family.add(node.target)
-        candidate = Sum(total, frozenset(family))
-        if family.isdisjoint(set(carried) - {total}) and all(_keeps_to(candidate, node) for node in nodes):
-            found.append(candidate)
-    return found
-
-
-def _keeps_to(total: Sum, node: ir.Statement) -> bool:
-    """Whether a statement does nothing with a sum but add to it, or check that for overflow."""
-    if isinstance(node, ir.Assign) and node.target in total.family:
-        return node.target.type is ir.INT and total.terms(node.value) is not None
-    if isinstance(node, ir.Check):
-        return total.is_free(node.bad) or total.terms(node.bad) is not None
-    return all(map(total.is_free, node.reads))
+    nodes = ir.walk(body)
+    return [
+        chain
+        for chain in (Sum.of(total, body) for total in carried if total.type is ir.INT)
+        if chain.family.isdisjoint(set(carried) - {chain.total}) and all(map(chain.is_kept_to, nodes))
+    ]

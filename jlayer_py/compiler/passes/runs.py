@@ -34,7 +34,9 @@ def _in_runs(procedure: Procedure, loop: ir.Loop) -> ir.Loop:
         ):
             return code
         unit = code.args[0]
-        return loop.index + shift_of(code.wiring, unit) if changing.isdisjoint(unit.variables) else code
+        if not changing.isdisjoint(unit.variables):
+            return code
+        return loop.index + ir.op("shared", shift_of(code.wiring, unit))
 
     with procedure.into(head := ir.Draft(loop.head)):
         return loop.but(body=replaced(loop.body, change), head=ir.frozen(head))

@@ -14,13 +14,11 @@ from jlayer_py.compiler.passes import draws, early_loads, hints
 from jlayer_py.compiler.passes.dead_code import needed, tidied
 from jlayer_py.compiler.passes.deferring import Abandon, Deferrer
 from jlayer_py.compiler.passes.drop_checks import Simplifier
-from jlayer_py.compiler.passes.editing import BLOCK, LONG_BLOCK
+from jlayer_py.compiler.passes.editing import BLOCK, LONG_BLOCK, MOST_STATEMENTS
 from jlayer_py.compiler.passes.unrolling import usual_body
 from jlayer_py.compiler.procedure import PRIVATE, Procedure
 
 _MOST_UNDONE = 24
-#: A second version of a longer body would double a wait that is long already.
-_MOST_STATEMENTS = 1000
 
 
 def run(procedure: Procedure, body: ir.Body) -> ir.Body:
@@ -29,8 +27,10 @@ def run(procedure: Procedure, body: ir.Body) -> ir.Body:
 
 class _Speculator(Simplifier):
     def segment(self, loop: ir.Loop) -> ir.Loop:
+        if loop.resume:
+            return loop
         loop = loop.but(head=self.body(loop.head), before=self.body(loop.before))
-        if len(ir.walk(loop.body)) > _MOST_STATEMENTS:
+        if len(ir.walk(loop.body)) > MOST_STATEMENTS:
             return loop.but(body=self.body(loop.body))
         usual = usual_body(self.procedure, self.ranges, loop) if loop.usual else None
         for attempt in (self.deferred, self.unrolled):
@@ -53,7 +53,7 @@ class _Speculator(Simplifier):
     def deferred(self, loop: ir.Loop, usual: ir.Body | None) -> int:
         procedure, body = self.procedure, loop.body if usual is None else usual
         found = features(body)
-        if is_short(loop) or ("check" not in found and usual is None) or escapes(body):
+        if is_short(loop) or "part" in found or ("check" not in found and usual is None) or escapes(body):
             raise Abandon
         if {"call", "return", "loop"} & found or ("scattered" in found and "maths" not in found):
             raise Abandon

@@ -60,6 +60,14 @@ def _in_chunks(procedure: Procedure, sweep: Sweep, loop: ir.Loop, windows: Windo
         claim()
 
 
+def _grain(procedure: Procedure, sweep: Sweep, loop: ir.Loop) -> ir.Operand:
+    """What the length of a chunk should be a multiple of. Part of a row may be too short for the lanes."""
+    if not (loop.head and loop.resume):
+        return sweep.grain
+    row = procedure.size_input("row", f"{sweep.store}.shape[-1]")
+    return ir.select(row * _MOST_PIECES <= sweep.count, row, sweep.grain)
+
+
 def _hand_to_leader(
     procedure: Procedure, sweep: Sweep, loop: ir.Loop, taken: list[Snapshot], chunk: Expr | None
 ) -> None:
@@ -75,6 +83,7 @@ def _hand_to_leader(
         1 if sweep.conflict else at.MOST_WORKERS,
         chunk or 0,
         pieces,
+        _grain(procedure, sweep, loop),
         *(snapshot.old for snapshot in taken),
     ]
     leader = load(pace, at.LEADER)

@@ -47,16 +47,19 @@ def _line(worker: Expr) -> Expr:
 
 
 class _Leader(_Writer):
-    """Runs a kernel over `count` units, in chunks of a given size or else up to `pieces` for each thread."""
+    """Runs a kernel over `count` units, in chunks of a given size or else up to `pieces` for each thread.
+
+    Those are then a multiple of `grain` long.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.pace = pace = self.words("pace", load(ir.FRAME, 1))
-        names = enumerate(("inputs", "count", "work", "most", "chunk", "pieces"), 2)
-        self.inputs, self.count, work, most, self.chunk, pieces = (
+        names = enumerate(("inputs", "count", "work", "most", "chunk", "pieces", "grain"), 2)
+        self.inputs, self.count, work, most, self.chunk, pieces, self.grain = (
             self.variable(name, load(ir.FRAME, slot)) for slot, name in names
         )
-        self.snapshots = ir.address(ir.FRAME) + 64
+        self.snapshots = ir.address(ir.FRAME) + 72
         self.state, self.start = self.words("state", load(pace, at.STATE)), self.variable("start", _NOW)
         worth, rate = self.variable("worth", self[at.WORTH]), self.variable("rate", load(pace, at.RATE))
         expected = self.variable("expected", select(rate.ne(0), work * rate // 1000, work))
@@ -100,6 +103,7 @@ class _Leader(_Writer):
         with self.if_(chunk.eq(0)):
             self.assign(chunk, (count - 1) // (size * pieces) + 1)
             self.assign(chunk, chunk + select(chunk > 512, -chunk % 64, 0))
+            self.assign(chunk, chunk + -chunk % self.grain)
         chunks = self.variable("chunks", (count - 1) // chunk + 1)
         with self.for_(worker := self.name("worker"), 0, size, hint=ir.Hint.SCALAR):
             stop = _min((worker + 1) * chunks // size * chunk, count)

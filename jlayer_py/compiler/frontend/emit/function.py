@@ -38,6 +38,7 @@ class Running:
     #: The links of the unit being run, by the code of their length.
     lengths: dict[ir.Expr, object] = field(default_factory=dict)
     own_loads: set[ir.Expr] = field(default_factory=set)
+    own_columns: dict[ir.Expr, int] = field(default_factory=dict)
     #: For each column whose past is read: its path, and the pointer to that.
     pasts: dict[Cells, tuple[str, Cells]] = field(default_factory=dict)
 

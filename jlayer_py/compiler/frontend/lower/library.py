@@ -1,7 +1,7 @@
 """Library functions written in the compiled language itself. They are never run, only inlined.
 
-Here, and only here, a float `+=` may be regrouped, and an array expression stays unevaluated when it is
-given a name.
+Here, and only here, an array expression stays unevaluated when it is given a name. The `+=` of `builtin_sum`
+groups floats as `storage/sums.py` does.
 """
 
 import math

@@ -11,7 +11,7 @@ from jlayer_py.compiler.analysis.liveness import Names, names_read
 from jlayer_py.compiler.frontend.emit import flow, loops, scalars
 from jlayer_py.compiler.frontend.emit.function import Function
 from jlayer_py.compiler.frontend.emit.merging import parts_of
-from jlayer_py.compiler.frontend.emit.objects import OUTERMOST, Array, RecordAt, RecordValue
+from jlayer_py.compiler.frontend.emit.objects import OUTERMOST, Array, Comprehension, RecordAt, RecordValue
 from jlayer_py.compiler.frontend.emit.values import (
     FALSE,
     NONE,
@@ -36,12 +36,13 @@ from jlayer_py.compiler.frontend.lower import (
     indexing,
     iteration,
     known,
+    library,
     lists,
     names,
     operators,
     results,
 )
-from jlayer_py.storage.layouts import UNROLLED_LINKS
+from jlayer_py.storage.sums import SHORTEST
 
 
 def block(fn: Function, body: list[ast.stmt]) -> None:
@@ -221,7 +222,7 @@ def _change(
     )
     if isinstance(old, Items) or getattr(old, "role", None) == "list" or has_own:
         raise Unsupported(f"{op}= on this kind of value")
-    regrouped = _regrouped(fn, old, operand) if fn.scope.in_library and op == "+" else None
+    regrouped = _regrouped(fn, old, operand) if fn.scope.helper.function is library.builtin_sum else None
     new = regrouped or operators.binary(fn, op, old, operand)
     if fn.scope.in_library:
         write(arrays.settled(fn, new))
@@ -236,10 +237,14 @@ def _change(
 
 
 def _regrouped(fn: Function, total: Value, term: Value) -> Num | None:
-    """A step of a float sum in the library. A long one may be regrouped; a short one gains nothing by it."""
+    """A step of a float sum in the library, if that can have enough terms to be grouped."""
+    items = fn.scope.first_argument
+    # Which of several loops are written out depends on the layout of links, and a result must not.
+    if isinstance(items, Comprehension) and len(items.node.generators) > 1:
+        return None
     # A sum that may be one of ints has to stay exact.
     if isinstance(total, Num) and isinstance(term, Num) and not (total.flag("whole") and term.flag("whole")):
-        if len(fn.loops) > fn.scope.depth and fn.loops[-1] > UNROLLED_LINKS:
+        if len(fn.loops) > fn.scope.depth and fn.loops[-1] >= SHORTEST:
             code = ir.op("add_regrouped", scalars.as_float(total), scalars.as_float(term))
             return scalars.arithmetic(fn, "+", total, term).but(code=code, known=None)
     return None

@@ -57,6 +57,8 @@ def column(fn: Function, store: StoreRef, path: str, past: bool = False) -> Cell
     like = cells_in(Home((store, path), field.label + path[len(field.name) :]), number)
     cells = fn.input_cells(path, f"{store.variable}.columns[{path!r}]", like)
     running = fn.running
+    if running and store is running.layer.store and not field.per:
+        running.own_columns[cells.code] = field.size or 1
     # Only the layer's own columns can change in a synchronous call.
     if not (past and running and store is running.layer.store):
         return cells

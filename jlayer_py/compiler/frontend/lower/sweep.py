@@ -51,6 +51,8 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Value]) ->
     if method.options.parallel and conflict:
         raise CompileError(f"{fn.title} cannot run on threads: {conflict}")
     sweep.conflict = "parallel=False" if method.options.parallel is False else conflict
+    sweep.order_matters, sweep.own_columns = conflict, running.own_columns
+    sweep.lanes = "no, because order matters"
     sweep.own_loads, sweep.sends_results = (running.own_loads, bool(returned and returned.one_by_one))
     sweep.snapshots = [_snapshot(fn, layer, live, *past) for live, past in running.pasts.items()]
     return returned

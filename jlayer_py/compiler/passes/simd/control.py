@@ -1,0 +1,297 @@
+"""Statements in lanes. Branches, loops and jumps that differ among the lanes only change a mask.
+
+Nothing here raises. Where an active lane would fail, or meets something rare, the code gives up: it takes
+back what these iterations have written, and the plain loop runs them, raising where Python would.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from jlayer_py.compiler import ir
+from jlayer_py.compiler.analysis.costs import Costs
+from jlayer_py.compiler.analysis.divergence import Divergence
+from jlayer_py.compiler.analysis.shape import is_brief
+from jlayer_py.compiler.ir import Expr, op, select
+from jlayer_py.compiler.passes.simd.values import Refusal, Values, ramp_parts
+from jlayer_py.compiler.procedure import Procedure
+
+#: Code that costs no more than this runs even if no lane needs it, since a test would cost as much.
+_CHEAP = 40
+#: One lane's endless loop must not keep an earlier lane from raising. So many iterations count as endless.
+_PATIENCE = 1 << 26
+
+
+def register_bits() -> int:
+    # Loading LLVM takes a while, so it waits for the first compiled call.
+    from jlayer_py.compiler.llvm.target import this_machine
+
+    return this_machine().vector_bits
+
+
+@dataclass(frozen=True)
+class _Write:
+    """A store, with a place just before it, and how often the code could give up before the store's loop."""
+
+    store: ir.Store
+    index: Expr
+    safe: bool
+    mask: Expr
+    place: ir.Draft
+    exits: int
+    in_loop: bool
+
+
+def with_uniform_loops(procedure: Procedure, body: ir.Body, index: ir.Var) -> ir.Body:
+    """`body`, in which a loop runs for as long as any lane needs, and each lane leaves when it is done."""
+    divergence = Divergence(body, index)
+
+    def change(node: ir.Statement) -> ir.Statement | ir.Body:
+        diverges, node = node in divergence.divergent, node.with_bodies(rewritten)
+        if not (diverges and isinstance(node, ir.For | ir.While)):
+            return node
+        with procedure.into(written := ir.Draft()), procedure.labelled("done") as done:
+            if isinstance(node, ir.While):
+                procedure.add(ir.While(ir.expr(True), [ir.If(~node.test, [ir.Leave(done)]), node.body]))
+                return written
+            start, stop = procedure.variable("start", node.start), procedure.variable("stop", node.stop)
+            body = [ir.If(node.index >= stop, [ir.Leave(done)]), node.body]
+            if not divergence.varies(node.start):
+                procedure.add(node.but(stop=op("greatest_lane", stop), body=body))
+            elif isinstance(node, ir.Loop) and node.is_segmented:
+                raise Refusal("its loops over links start at different places")
+            else:
+                turn, length = procedure.name("turn"), op("greatest_lane", stop - start)
+                procedure.add(ir.Check(op("sub_overflows", stop, start), ir.expr(-1)))
+                body = [ir.Assign(node.index, op("add_wrapping", start, turn)), body]
+                procedure.add(node.but(index=turn, start=ir.expr(0), stop=length, body=body))
+        return written
+
+    def rewritten(inner: ir.Body) -> ir.Body:
+        return ir.frozen([change(node) for node in ir.flatten(inner)])
+
+    return rewritten(body)
+
+
+class Vectoriser(Values):
+    """Writes `count` iterations from `base` on. Giving up leaves the block `label`, and `undo` must follow.
+
+    If it `blends`, a store may rewrite the elements of waiting lanes with what they hold.
+    """
+
+    def __init__(
+        self,
+        procedure: Procedure,
+        body: ir.Body,
+        index: ir.Var,
+        count: int,
+        label: str,
+        own: Mapping[Expr, int],
+        blends: bool = True,
+    ) -> None:
+        self.plain = with_uniform_loops(procedure, body, index)
+        super().__init__(procedure, self.plain, index, count, own)
+        self.label, self.blends, self.costs = label, blends, Costs()
+        #: The lanes whose stores count.
+        self.fresh: Expr = self.spread(True)
+        #: Where to go if no lane is active, and the lanes that wait at the end of each open divergent block.
+        self.idle, self.arrived = label, dict[str, ir.Var]()
+        self.writes: list[_Write] = []
+        self.exits, self.exits_before_loop = 0, list[int]()
+        self.patience, self.has_divergent_loop = procedure.name("patience"), False
+        #: What must come before the block `label`, and what must start each run of the body.
+        self.setup, self.top = ir.Draft(), ir.Draft([ir.Assign(self.patience, ir.expr(_PATIENCE))])
+
+    def write(self) -> None:
+        """Write the body, for the lanes that are `active`."""
+        for name in sorted(self.divergence.masked, key=lambda name: name.name):
+            self.top.append(ir.Assign(variable := self.variable(name), ir.zero(variable.type)))
+        self.procedure.add(self.top)
+        self.body(self.plain)
+
+    def give_up(self, bad: Expr) -> None:
+        self.exits += 1
+        is_due = bad if bad.type is ir.BOOL and self.certain else op("any_lane", self.among_active(bad))
+        self.procedure.add(ir.If(is_due, [ir.Leave(self.label)], rarely=True))
+
+    def undo(self) -> None:
+        """Put back what a store has overwritten, if the code can give up after it."""
+        procedure = self.procedure
+        for write in reversed([write for write in self.writes if write.exits < self.exits]):
+            if write.in_loop:
+                raise Refusal("it writes inside a loop, and may fail afterwards")
+            store, index = write.store, write.index
+            kept = {"old": store.value, "written": write.mask}
+            if not (write.safe and index.variables.isdisjoint(set(self.names.values()))):
+                kept["index"] = index
+            names = {hint: procedure.name(hint, self.spread(value).type) for hint, value in kept.items()}
+            self.setup += [ir.Assign(name, ir.zero(name.type)) for name in names.values()]
+            self.top.append(ir.Assign(names["written"], self.spread(False)))
+            at = index if write.safe else op("masked", index, write.mask)
+            kept["old"] = ir.load(store.pointer, at, store.alias_class)
+            write.place.extend(ir.Assign(names[hint], value) for hint, value in kept.items())
+            safe = write.safe and self.blends and "index" not in names
+            self._store(store.but(value=names["old"]), names.get("index", index), safe, names["written"])
+
+    def _store(self, store: ir.Store, index: Expr, blends: bool, mask: Expr) -> None:
+        if blends:
+            value = select(mask, store.value, ir.load(store.pointer, index, store.alias_class))
+            self.procedure.add(store.but(index=index, value=value))
+        else:
+            self.procedure.add(store.but(index=op("masked", index, mask)))
+
+    def _require_a_lane(self) -> None:
+        if not self.certain:
+            self.procedure.add(ir.If(~op("any_lane", self.active), [ir.Leave(self.idle)]))
+        self.certain = True
+
+    def _effort(self, node: ir.Statement) -> float:
+        """What it costs to run a statement for no lane. Only active lanes may decide where control goes."""
+        decides = (isinstance(part, ir.For | ir.While | ir.If) for part in ir.walk([node]))
+        if any(yes and part not in self.divergence.divergent for yes, part in zip(decides, ir.walk([node]))):
+            return _CHEAP + 1
+        return self.costs.of([node])
+
+    def body(self, body: ir.Body) -> None:
+        nodes, rest = list(ir.flatten(body)), list[float]()
+        for at, node in enumerate(nodes):
+            if not self.certain:
+                rest = rest or list(itertools.accumulate(map(self._effort, nodes[::-1])))[::-1]
+                if rest[at] > _CHEAP:
+                    self._require_a_lane()
+            self.procedure.line = node.line
+            self._statement(node)
+
+    def _loses_lanes(self, node: ir.Statement) -> bool:
+        """Whether some lanes can jump out of a statement while others go on."""
+        return any(isinstance(part, ir.Leave) and part.label in self.arrived for part in ir.walk([node]))
+
+    def _statement(self, node: ir.Statement) -> None:
+        procedure, certain, whole = self.procedure, self.certain, self.whole
+        match node:
+            case ir.Assign(target, value):
+                self._assign(target, value)
+            case ir.Store():
+                self._write(node)
+            case ir.Check(bad):
+                self.give_up(self.value(bad))
+            case ir.Return():
+                self.give_up(ir.expr(True))
+            case ir.Evaluate(value) if not (isinstance(value, ir.Op) and value.name == "prefetch"):
+                self.value(value)
+            case ir.If(test, _, orelse, rarely=True):
+                self.give_up(self.value(test))
+                self.body(orelse)
+            case ir.If() if node in self.divergence.divergent:
+                self._divergent_if(node)
+            case ir.If(test, body, orelse):
+                with procedure.if_(self.value(test)) as otherwise:
+                    self.body(body)
+                self.certain, self.whole = certain, whole
+                with procedure.into(otherwise):
+                    self.body(orelse)
+            case ir.For() | ir.While():
+                self._loop(node)
+            case ir.Block() if node in self.divergence.divergent:
+                self._divergent_block(node)
+            case ir.Block(label, body):
+                procedure.add(ir.Block(label, inner := ir.Draft()))
+                with procedure.into(inner):
+                    self.body(body)
+            case ir.Leave(label) if label in self.arrived:
+                procedure.assign(self.arrived[label], self.arrived[label] | self.active)
+                procedure.assign(self.active, self.spread(False))
+            case ir.Leave():
+                procedure.add(node)
+        stays = not self._loses_lanes(node)
+        self.certain, self.whole = certain and stays, whole and stays
+
+    def _assign(self, target: ir.Var, code: Expr) -> None:
+        procedure, value = self.procedure, self.value(code)
+        if target in self.divergence.ends:
+            varies = isinstance(value.type, ir.Lanes)
+            value = op("least_lane", select(self.active, value, ir.MAX)) if varies else value
+        elif target in self.divergence.private and not self.divergence.is_private(code):
+            raise Refusal("it chooses between arrays")
+        elif target in self.formulas.definitions and target in self.divergence.varying:
+            self.shared.update([target] if self.is_shared(code) else [])
+            if parts := ramp_parts(value):
+                first, step = procedure.variable(target.name, parts[0]), parts[1]
+                step = step if isinstance(step, ir.Literal) else procedure.variable("step", step)
+                self.names[target] = op("ramp", first, step, gives=self.spread(0).type)
+                return
+        variable = self.variable(target)
+        if target in self.divergence.masked:
+            value = select(self.active, value, variable)
+        procedure.assign(variable, self.spread(value) if isinstance(variable.type, ir.Lanes) else value)
+
+    def _write(self, node: ir.Store) -> None:
+        value = self.procedure.variable("stored", self.spread(self.value(node.value)))
+        store = node.but(pointer=self.value(node.pointer), value=value)
+        index, safe = self.place(node.pointer, node.index)
+        if self.divergence.is_private(node.pointer):
+            self._store(store, index, safe, self.active)
+            return
+        if index.type is ir.INT:
+            raise Refusal("all units write to one place")
+        mask = self.active & self.fresh
+        if not node.fills:
+            exits, in_loop = [*self.exits_before_loop, self.exits][0], bool(self.exits_before_loop)
+            self.writes.append(_Write(store, index, safe, mask, self.procedure.place(), exits, in_loop))
+        is_row = getattr(index, "name", "") == "interleaved" or index.operands[1:] == (ir.expr(1),)
+        if getattr(index, "name", "") == "interleaved" and not self.blends:
+            index = self.value(node.index)
+        self._store(store, index, safe and is_row and self.blends, mask)
+
+    @contextlib.contextmanager
+    def _region(self) -> Iterator[None]:
+        """Code that is skipped from the point where no lane is left in it."""
+        outer = self.idle
+        with self.procedure.labelled("idle") as self.idle:
+            yield
+        self.idle = outer
+
+    def _divergent_if(self, node: ir.If) -> None:
+        procedure, test = self.procedure, self.procedure.variable("test", self.value(node.test))
+        entered, ends = procedure.variable("entered", self.active), []
+        for arm, takes in ((node.body, test), (node.orelse, ~test)):
+            procedure.assign(self.active, select(entered, takes, False))
+            self.certain = self.whole = False
+            with self._region():
+                self.body(arm)
+            ends.append(procedure.variable("through", self.active))
+        procedure.assign(self.active, ends[0] | ends[1] if self._loses_lanes(node) else entered)
+
+    def _divergent_block(self, node: ir.Block) -> None:
+        procedure = self.procedure
+        entered = procedure.variable("entered", self.active)
+        self.arrived[node.label] = procedure.variable("arrived", self.spread(False))
+        with self._region():
+            self.body(node.body)
+        arrived = self.arrived.pop(node.label)
+        procedure.assign(self.active, self.active | arrived if self._loses_lanes(node) else entered)
+
+    def _loop(self, loop: ir.For | ir.While) -> None:
+        procedure, loses = self.procedure, self._loses_lanes(loop)
+        written = loop.with_reads(self.value).with_bodies(lambda _: ir.Draft())
+        may_be_endless = isinstance(loop, ir.While) or (
+            isinstance(loop, ir.Loop) and not is_brief(loop.but(body=()))
+        )
+        if isinstance(written, ir.For):
+            written = written.but(index=self.variable(written.index))
+        if isinstance(loop, ir.Loop) and isinstance(written, ir.Loop):
+            self.names |= {loop.first: written.first, loop.end: written.end}
+            written = written.but(hint=ir.Hint.SCALAR, usual=())
+        self.whole &= not loses
+        self.exits_before_loop.append(self.exits)
+        procedure.add(written)
+        for name in ("head", "body") if isinstance(loop, ir.Loop) else ("body",):
+            with procedure.into(getattr(written, name)):
+                if name == "body" and may_be_endless and not self.whole:
+                    self.has_divergent_loop = True
+                    procedure.assign(self.patience, self.patience - 1)
+                    self.give_up(self.patience < 0)
+                self.body(getattr(loop, name))
+                self._require_a_lane()
+        self.exits_before_loop.pop()

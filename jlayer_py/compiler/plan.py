@@ -126,7 +126,8 @@ def _along(each: Linked) -> str:
 def _threads(sweep: Sweep) -> str:
     if sweep.conflict:
         return f"no, because {sweep.conflict}"
-    return f"yes, up to {get_num_threads()} on large work, since no unit reads what another writes"
+    reason = "the layer has parts that no link joins" if sweep.edges else "no unit reads what another writes"
+    return f"yes, up to {get_num_threads()} on large work, since {reason}"
 
 
 def _results(guards: Guards, result: Result) -> tuple[list[str], str]:
@@ -178,12 +179,15 @@ def _link_rows(span: Span, layout: Layout) -> tuple[np.ndarray | None, tuple[int
 @alone()
 def _plan(name: str, roots: tuple[Any, ...], write: Callable[[Function], Result | bool]) -> Plan:
     mixed_lists: dict[object, type] = {}
-    pins_flags = False
+    pins_flags, selects_first = False, True
     while True:
         guards = Guards(roots)
-        fn = Translator(name, guards, Findings(mixed_lists, pins_flags))
+        fn = Translator(name, guards, Findings(mixed_lists, pins_flags, selects_first))
         try:
             result = write(fn)
+            if outside_arrays.are_written(fn, fn.found.masks):
+                selects_first = False
+                continue
             fn.require_claims()
             outside_arrays.require_fresh_copies(fn)
             rebinding.require_views_left_alone(fn)

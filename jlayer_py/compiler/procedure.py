@@ -78,10 +78,14 @@ class Sweep:
     #: Why the order of units matters, and why they must keep to one thread, if that is so.
     order_matters: str | None = None
     conflict: str | None = None
+    #: The launcher's variable for the span, if there is one.
+    span: str | None = None
+    #: If order matters only within parts of the layer: see `storage.selections.Proof`.
+    edges: ir.Expr | None = None
     #: Whether a unit writes through its links.
     writes_others: bool = False
     #: What `explain` says of lanes, and the number of units that they take at a time.
-    lanes: str = "no"
+    lanes: str = "no, because order matters"
     grain: int = 1
     #: Whether each unit hands its result to Python.
     sends_results: bool = False

@@ -19,6 +19,7 @@ from jlayer_py.storage.units import LoneStore, has_own_init, move, require_field
 from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.declare import Options
 from jlayer_py.unit.spec import Field, Method, UnitSpec
+from jlayer_py.unit.streams import STREAMS
 
 # Below this many units, Python is done with the starting values before a compiler would be.
 _COMPILED_STARTS = 20_000
@@ -144,6 +145,9 @@ def _wrap(spec: UnitSpec, shape: tuple[int, ...], units: list[Any]) -> Store:
         else:
             values = (home.cells.get(name, column[:1])[0] for home in homes)
             column[:] = np.fromiter(values, column.dtype, len(homes))
+    for field in spec.fields.values():
+        if field.element is STREAMS:  # outside a layer, each unit was number 0
+            store.columns[f"{field.name}.number"] += np.arange(store.size)
     store.units = dict(enumerate(units))
     try:
         for index, unit in store.units.items():

@@ -16,6 +16,7 @@ from jlayer_py.storage.views import record_snapshot
 from jlayer_py.tables import is_table
 from jlayer_py.unit.numbers import Number, Record, exact_array, widen
 from jlayer_py.unit.spec import Field, Form
+from jlayer_py.unit.streams import STREAMS
 
 
 class FieldLayer(FieldBase):
@@ -278,7 +279,9 @@ class RecordLayer(FieldLayer):
         if isinstance(key, str):
             members[key][...] = values
             return
-        key = self._key(key)
+        key, span = self._key(key), self._jl_span
+        if self._jl_field.element is STREAMS and not isinstance(values, RecordLayer):
+            values = STREAMS.given(values, span.units().reshape(span.shape)[key], self._label)
         if is_table(values) and values.ndim == 2:
             if set(values.columns) != set(members):
                 raise TypeError(

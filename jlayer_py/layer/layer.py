@@ -4,8 +4,6 @@ import inspect
 from collections.abc import Iterator
 from typing import Any, Generic, Never, TypeVar
 
-import numpy as np
-
 from jlayer_py.labelled import with_masks
 from jlayer_py.layer.build import build
 from jlayer_py.layer.fields import PLAIN_FIELDS, FieldLayer
@@ -14,7 +12,6 @@ from jlayer_py.layer.methods import lifted_method
 from jlayer_py.relation.graphs import names_of
 from jlayer_py.relation.pairs import End
 from jlayer_py.storage.arithmetic import plain
-from jlayer_py.storage.snapshots import is_basic
 from jlayer_py.storage.span import LayerBase, Span, by_label, span_of
 from jlayer_py.storage.units import keep_unit_sources
 from jlayer_py.unit.spec import Field, Form, UnitSpec, spec_of
@@ -89,11 +86,8 @@ class Layer(LayerBase, Generic[U]):
             for i, n in zip(parts, span.shape):
                 flat = flat * n + i % n
             return span.store.unit(flat if span.order is None else int(span.order[flat]))
-        units = span.pick(parts)
-        if units.ndim == 0:
-            return span.store.unit(int(units))
-        listed = any(not is_basic(part) and np.asarray(part).dtype != bool for part in parts)
-        return self._jl_over(span.select(units, may_repeat=listed))
+        part = span.at(parts)
+        return self._jl_over(part) if part.shape else span.store.unit(int(part.units()[0]))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not hasattr(getattr(type(self), name, None), "__set__") or name == "shape":

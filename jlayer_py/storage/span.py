@@ -8,8 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jlayer_py.labelled import labelled
+from jlayer_py.storage import selections
 from jlayer_py.storage.arithmetic import Live
+from jlayer_py.storage.independence import Use
 from jlayer_py.storage.memory import writable
+from jlayer_py.storage.selections import Proof, Selection
+from jlayer_py.storage.snapshots import is_basic
 from jlayer_py.storage.store import Store
 from jlayer_py.tables import aligned, is_table
 
@@ -24,6 +28,7 @@ class Span:
     distinct: bool = True
     rng: np.random.Generator | None = None
     synchronous: bool = False
+    selection: Selection | None = None
 
     @functools.cached_property
     def size(self) -> int:
@@ -43,25 +48,49 @@ class Span:
     def _axes(self) -> list[np.ndarray]:
         return [np.broadcast_to(axis, self.shape) for axis in np.indices(self.shape, sparse=True)]
 
-    def pick(self, key: Any) -> np.ndarray:
+    def proof(self, uses: tuple[Use, ...]) -> Proof:
+        return self.facts.proof(self.store, uses)
+
+    @functools.cached_property
+    def facts(self) -> Selection:
+        if self.order is None:
+            return selections.of_layer(self.store)
+        return self.selection or Selection(self.store.size, self.order)
+
+    def at(self, key: tuple[Any, ...]) -> "Span":
+        """The units that a NumPy index selects. Slices and masks are remembered, with what is proved of them."""
+        masks = [part for part in key if not is_basic(part)]
+        is_masked = all(isinstance(part, np.ndarray) and part.dtype == bool for part in masks)
+        if self.order is None and is_masked:
+            spelling = tuple(
+                repr(part) if is_basic(part) else (part.shape, np.packbits(part).tobytes()) for part in key
+            )
+            shape, selection = selections.remembered(self.store, spelling, lambda: self._pick(key))
+            return replace(self, shape=shape, order=selection.order, selection=selection)
+        units = self._pick(key)
+        order = np.ascontiguousarray(units.ravel(), np.int64)
+        may_repeat = any(np.asarray(part).dtype != bool for part in masks)
+        distinct = (self.distinct and not may_repeat) or _all_differ(order, self.store.size)
+        selection = Selection(self.store.size, order)
+        return replace(self, shape=units.shape, order=order, distinct=distinct, selection=selection)
+
+    def _pick(self, key: Any) -> np.ndarray:
         """The flat indices of the units that a NumPy index selects, in the shape that it gives."""
         if any(isinstance(part, str) for part in key):
             raise IndexError(f"a layer is indexed by position; for a node use nodes(layer).index({key[0]!r})")
         if self.order is not None:
             return np.asarray(self.order.reshape(self.shape)[key])
+        if len(key) == 1 and getattr(key[0], "dtype", None) == np.bool_ and key[0].shape == self.shape:
+            return np.flatnonzero(key[0])
         flat: Any = 0
         # Indexing each broadcast axis apart costs time for the selected units alone.
         for n, axis in zip(self.shape, self._axes):
             flat = flat * n + axis[key]
         return np.asarray(flat)
 
-    def select(self, units: np.ndarray, may_repeat: bool) -> "Span":
-        order = np.ascontiguousarray(units.ravel(), np.int64)
-        distinct = (self.distinct and not may_repeat) or _all_differ(order, self.store.size)
-        return replace(self, shape=units.shape, order=order, distinct=distinct)
-
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("key", "_axes")}
+        rebuilt = "key", "_axes", "facts", "selection"
+        return {name: value for name, value in vars(self).items() if name not in rebuilt}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(writable(state))

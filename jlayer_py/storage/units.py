@@ -9,7 +9,7 @@ from typing import Any, TypeVar, dataclass_transform
 import numpy as np
 
 from jlayer_py.errors import NotConnectedError, not_connected, writes_through_links
-from jlayer_py.storage.arithmetic import Exact
+from jlayer_py.storage.arithmetic import Exact, as_values
 from jlayer_py.storage.store import default_columns, forget_views, own_copy
 from jlayer_py.storage.views import number_property, view_of, write_cell, write_record, write_vector
 from jlayer_py.unit.annotations import signature_of
@@ -50,7 +50,8 @@ class LoneStore:
             if field.form is Form.NUMBER or field.form is Form.OBJECT:
                 self.cells[field.name] = [own_copy(field.default)]
             elif field.form is Form.RECORD:
-                self.cells.update({f"{field.name}.{name}": [value] for name, value in field.default.items()})
+                members = field.element.starting(field.default, 0).items()
+                self.cells.update({f"{field.name}.{name}": [as_values(value)] for name, value in members})
             elif field.size:
                 self.columns.update(default_columns(field, 1))
 
@@ -116,7 +117,11 @@ def _set_attribute(unit: Any, name: str, value: Any) -> None:
     elif store.read_only:
         raise writes_through_links(field.label)
     else:
-        (write_record if field.form is Form.RECORD else write_vector)(store, field, unit._jl_index, value)
+        index = unit._jl_index
+        if field.form is Form.RECORD:
+            write_record(store, field, index, field.element.given(value, index, field.label))
+        else:
+            write_vector(store, field, index, value)
         unit.__dict__.pop(name, None)
 
 

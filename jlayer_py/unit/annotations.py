@@ -14,7 +14,7 @@ import numpy as np
 
 from jlayer_py.unit.numbers import STORABLE, WIDE, Number, Record
 
-_OURS = ("Int8", "Int16", "Int32", "UInt8", "Float32", "Vector", "Links", "LayerParam")
+_OURS = ("Int8", "Int16", "Int32", "UInt8", "Float32", "Vector", "Links", "LayerParam", "RandomStream")
 
 
 # From Python 3.14 on, an annotation may name a class that does not exist yet, such as the one being defined.

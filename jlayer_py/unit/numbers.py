@@ -134,6 +134,21 @@ class Record:
         """The type of the widened record array that users see."""
         return np.dtype([(name, WIDE[number.kind]) for name, number in self.members])
 
+    def checked_default(self, default: Any, label: str) -> Any:
+        """What a field of this type keeps as its default."""
+        if default is not dataclasses.MISSING:
+            return self.fit(default, label)
+        values = self.defaults()
+        return {name: number.fit(values[name], f"{label}.{name}") for name, number in self.members}
+
+    def starting(self, default: Any, units: Any) -> dict[str, Any]:
+        """The members with which the units at these flat indices start."""
+        return default
+
+    def given(self, value: Any, units: Any, label: str) -> Any:
+        """The records that assigning `value` to those units stands for."""
+        return value
+
     def defaults(self) -> dict[str, Any]:
         """Each member's declared default, or zero."""
         values = {name: number.zero for name, number in self.members}

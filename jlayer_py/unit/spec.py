@@ -289,7 +289,8 @@ def _after(inherited: Field, body: Callable[[Any], Any]) -> Callable[[Any], Any]
 
     def start(unit: Any) -> Any:
         if inherited.form is Form.RECORD:
-            setattr(unit, inherited.name, plain_record(inherited.element.cls, inherited.default))
+            record = inherited.element
+            setattr(unit, inherited.name, plain_record(record.cls, record.starting(inherited.default, unit._jl_index)))
         else:
             setattr(unit, inherited.name, copy.copy(inherited.default))
         if inherited.start and (value := inherited.start(unit)) is not None:
@@ -377,10 +378,7 @@ def _checked_default(field: Field, default: Any) -> Any:
     if element is None:
         return field.default if default is MISSING else default
     if isinstance(element, Record):
-        if default is not MISSING:
-            return element.fit(default, field.label)
-        values = element.defaults()
-        return {name: number.fit(values[name], f"{field.label}.{name}") for name, number in element.members}
+        return element.checked_default(default, field.label)
     if default is MISSING:
         return element.zero
     if field.form is Form.NUMBER or not hasattr(default, "__len__"):

@@ -1,11 +1,11 @@
 """The generator behind `RandomStream`, in operations that vectorise."""
 
 from jlayer_py.compiler.ir import Expr, op
-from jlayer_py.storage.philox import KEY, LOW, MULTIPLIERS, round_keys
+from jlayer_py.unit.philox import KEY, LOW, MULTIPLIERS, round_keys
 
 
 def words(low: Expr, high: Expr) -> tuple[Expr, Expr]:
-    """What `storage.philox.words` gives. The upper half of each value is ignored until the end."""
+    """What `unit.philox.words` gives. The upper half of each value is ignored until the end."""
     a, b, c, d = low, low >> 32, high, high >> 32
     for first, second in round_keys(KEY):
         left, right = (op("mul_wrapping", word & LOW, factor) for word, factor in zip((a, c), MULTIPLIERS))

@@ -20,6 +20,7 @@ from jlayer_py.compiler.passes import (
     rows,
     runs,
     segments,
+    selections,
     snapshots,
     speculate,
     sums,
@@ -38,6 +39,7 @@ VERIFY = False
 def in_order() -> list[Pass]:
     return [
         dead_code.run,
+        selections.run,
         prefetch.run,
         rows.run,
         runs.run,

@@ -54,7 +54,9 @@ def _in_chunks(procedure: Procedure, sweep: Sweep, loop: ir.Loop, windows: Windo
     with procedure.while_(low < high):
         if windows:
             windows.open(top, low, high)
-        procedure.add(loop.but(start=low, stop=high))
+        # A part belongs to the chunk in which it starts.
+        start, stop = (load(sweep.edges, end, ir.READ_ONLY) if sweep.edges else end for end in (low, high))
+        procedure.add(loop.but(start=start, stop=stop))
         with procedure.if_(TEAM.eq(0)):
             procedure.add(ir.Return(ir.FUEL))
         claim()

@@ -15,6 +15,9 @@ class Findings:
     mixed_lists: dict[object, type]
     #: Whether bools from outside count as constants, and whether there are any.
     pins_flags: bool
+    #: Whether the launcher makes a program's selections by masks from outside, and those masks.
+    selects_first: bool = True
+    masks: dict[str, None] = field(default_factory=dict)
     has_flags: bool = False
     of_program: bool = False
 

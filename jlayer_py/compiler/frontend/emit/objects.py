@@ -5,13 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Protocol
 
+from jlayer_py.compiler.analysis.effects import SELF as SELF
 from jlayer_py.compiler.analysis.liveness import Liveness, Names
 from jlayer_py.compiler.frontend.emit.values import Cells, Compound, Flag, Home, Num, Single, Value
 from jlayer_py.unit.numbers import Record
 from jlayer_py.unit.spec import Field, Form, UnitSpec
 
-#: The `owner` of the unit that a sweep is running, and of everything stored in it.
-SELF = "self"
 #: Each piece of memory that an array reads, with what reads it element by element, or with None.
 Reads = frozenset[tuple[Home, object]]
 

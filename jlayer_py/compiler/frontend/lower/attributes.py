@@ -17,6 +17,7 @@ from jlayer_py.compiler.frontend.emit.objects import (
     Builtin,
     Choice,
     Either,
+    Helper,
     LayerRef,
     Outside,
     RecordAt,
@@ -45,6 +46,7 @@ from jlayer_py.compiler.guards import ABSENT
 from jlayer_py.storage.units import undeclared
 from jlayer_py.unit.annotations import is_generated
 from jlayer_py.unit.numbers import Record
+from jlayer_py.unit.streams import STREAMS
 
 
 def read(fn: Function, value: Value, name: str) -> Value:
@@ -60,6 +62,10 @@ def read(fn: Function, value: Value, name: str) -> Value:
             return units.read_column(fn, value.unit, f"{value.field.name}.{name}")
         case RecordValue() if name in dict(value.record.members):
             return layers.member(fn, value.members[list(dict(value.record.members)).index(name)], name)
+        case RecordAt() if value.field.element is STREAMS and isinstance(
+            method := vars(STREAMS.cls).get(name), FunctionType
+        ):
+            return Bound(Helper(method), value)
         case Num() if name == "value" and value.enum:
             return as_int(value)
         case Unit() | RecordAt() | RecordValue():

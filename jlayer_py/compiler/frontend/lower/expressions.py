@@ -35,6 +35,7 @@ from jlayer_py.compiler.frontend.lower import (
     lookup,
     names,
     operators,
+    outside,
     outside_lists,
     rebinding,
 )
@@ -255,7 +256,7 @@ def subscript(fn: Function, value: Value, key: Value) -> Value:
     if isinstance(value, RecordValue) and isinstance(value.members[0], Array):
         return RecordValue(value.record, tuple(subscript(fn, member, key) for member in value.members))
     if isinstance(value, LayerRef):
-        return layers.select(fn, value, key)
+        return outside.selection(fn, value, key) or layers.select(fn, value, key)
     if isinstance(value, Series) and value.reusable:
         return indexing.read(fn, iteration.as_view(fn, value), key)
     return dicts.item(fn, value, key)

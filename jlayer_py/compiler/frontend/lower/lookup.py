@@ -33,6 +33,7 @@ from jlayer_py.compiler.frontend.lower import (
     library_numpy,
     numpy_arrays,
     numpy_calls,
+    streams,
 )
 from jlayer_py.compiler.frontend.table import TABLE, Entry, Parameter
 from jlayer_py.unit.annotations import record_type
@@ -70,6 +71,7 @@ def _lowerings() -> dict[object, Helper | Callable[..., Value]]:
         math.dist: Helper(library.distance),
         np.array_equal: Helper(library.array_equal),
         library.draw_index: draws.draw_index,
+        **streams.table(),
         **builtin.table(),
         **numpy_calls.table(),
         **{function: Helper(recipe) for function, recipe in library_numpy.STANDS_FOR.items()},

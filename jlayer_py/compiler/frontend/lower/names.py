@@ -10,6 +10,7 @@ from jlayer_py.compiler.frontend.emit.values import UNBOUND, Conflict, Const, Ma
 from jlayer_py.compiler.frontend.lower import arrays, known, library
 from jlayer_py.compiler.frontend.source import class_name
 from jlayer_py.compiler.guards import ABSENT
+from jlayer_py.unit import streams
 
 
 def mangled(fn: Function, name: str) -> str:
@@ -58,7 +59,7 @@ def _outer(fn: Function, helper: Helper, name: str) -> Value:
     function, guards = helper.function, fn.guards
     if helper.variable is None:
         value = function.__globals__.get(name, getattr(builtins, name, None))
-        own = isinstance(value, FunctionType) and value not in library.PRIMITIVES
+        own = isinstance(value, FunctionType) and value not in (*library.PRIMITIVES, *streams.PRIMITIVES)
         return Helper(value) if own else Const(value)
     if name in function.__code__.co_freevars:
         cell = f"{helper.variable}.__closure__[{function.__code__.co_freevars.index(name)}]"

@@ -12,8 +12,8 @@ import numpy as np
 
 from jlayer_py.compiler.frontend.emit.function import Function
 from jlayer_py.compiler.frontend.emit.memory import TABLES
-from jlayer_py.compiler.frontend.emit.objects import Bound, Helper, LayerRef, Outside, Rng, Unit
-from jlayer_py.compiler.frontend.emit.values import MAX, MIN, Const, Num, Unsupported, Value, cells_in, const
+from jlayer_py.compiler.frontend.emit.objects import Bound, Helper, LayerRef, Outside, Rng, Slice, Stored, Unit
+from jlayer_py.compiler.frontend.emit.values import MAX, MIN, NONE, Const, Num, Unsupported, Value, cells_in, const
 from jlayer_py.compiler.frontend.lower import (
     iteration,
     known,
@@ -21,6 +21,7 @@ from jlayer_py.compiler.frontend.lower import (
     outside_arrays,
     outside_lists,
     rebinding,
+    sweep,
     units,
     widening,
 )
@@ -28,7 +29,7 @@ from jlayer_py.compiler.frontend.lower.stores import INT64, size_input, store_re
 from jlayer_py.compiler.guards import ABSENT
 from jlayer_py.storage.arithmetic import Exact, Values
 from jlayer_py.storage.snapshots import Renewing
-from jlayer_py.storage.span import FieldBase, LayerBase
+from jlayer_py.storage.span import FieldBase, LayerBase, Span
 from jlayer_py.storage.store import Store
 from jlayer_py.storage.views import NumbersView
 from jlayer_py.tables import is_table
@@ -192,6 +193,40 @@ def span(fn: Function, expression: str) -> LayerRef:
     fn.found.spans[sizes[0].origin if sizes else None] = variable
     rng = actual.rng and generator(fn, f"{variable}.rng")
     return LayerRef(store, sizes, order, actual.distinct, rng, actual.synchronous)
+
+
+def selection(fn: Function, layer: LayerRef, key: Value) -> LayerRef | None:
+    """`layer[key]`, if the launcher can make it. It is then made once, and its order can be proved."""
+    whole, parts = sweep.span_variable(fn, layer), key if isinstance(key, tuple) else (key,)
+    sources = [_index_source(fn, part) for part in parts]
+    if not whole or fn.running or layer.order or None in sources or all(isinstance(p, Num) for p in parts):
+        return None
+    picked = f"{fn.guards.constant(_picked)}({whole}, {', '.join(filter(None, sources))})"
+    if fn.guards.holds(f"{(picked := fn.guards.fetch(picked))} is None"):
+        return None
+    fn.found.masks |= {str(part.identity): None for part in parts if isinstance(part, Stored)}
+    return dataclasses.replace(span(fn, picked), rng=layer.rng, synchronous=layer.synchronous)
+
+
+def _index_source(fn: Function, part: Value) -> str | None:
+    """Python for a constant index or slice, or for a whole mask from outside."""
+    match part:
+        case Num(known=int(index)) if part.kind is int:
+            return str(int(index))
+        case Slice(start, stop, step):
+            ends = [_index_source(fn, end) if isinstance(end, Num) else end == NONE and "None" for end in (start, stop, step)]
+            return f"slice({', '.join(map(str, ends))})" if all(ends) else None
+        case Stored(identity=str(mask)) if fn.found.selects_first and fn.found.arrays.get(mask) == part:
+            return mask if part.cells.number.kind is bool else None
+    return None
+
+
+def _picked(whole: Span, *key: Any) -> Span | None:
+    """None if the index is wrong, which the program itself must find, or if tables could go by labels."""
+    try:
+        return whole.at(key) if whole.store.labels is None else None
+    except (IndexError, ValueError):
+        return None
 
 
 def attribute(fn: Function, holder: str, name: str) -> Value:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -79,9 +80,13 @@ def _overlaps(items: Any, array: np.ndarray) -> bool:
     return np.may_share_memory(items, array)
 
 
+def are_written(fn: Function, arrays: Iterable[str]) -> bool:
+    """Whether the call writes the memory of any of these."""
+    pairs = itertools.product(arrays, fn.found.written)
+    return any(fn.guards.holds(f"{fn.guards.constant(_overlaps)}({a}, {b})") for a, b in pairs)
+
+
 def require_fresh_copies(fn: Function) -> None:
     """The launcher copies some arrays, which is sound only if the call writes none of their memory."""
-    guards = fn.guards
-    for copied, written in itertools.product(fn.found.copied, fn.found.written):
-        if guards.holds(f"{guards.constant(_overlaps)}({copied}, {written})"):
-            raise Unsupported("it writes an array that it also reads through a list or as another dtype")
+    if are_written(fn, fn.found.copied):
+        raise Unsupported("it writes an array that it also reads through a list or as another dtype")

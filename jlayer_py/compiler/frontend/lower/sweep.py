@@ -8,11 +8,13 @@ from jlayer_py.compiler.analysis import effects
 from jlayer_py.compiler.analysis.shape import expressions
 from jlayer_py.compiler.frontend.emit import loops
 from jlayer_py.compiler.frontend.emit.function import Function, Running
+from jlayer_py.compiler.frontend.emit.memory import TABLES
 from jlayer_py.compiler.frontend.emit.objects import SELF, Array, LayerRef, RecordValue, Unit
 from jlayer_py.compiler.frontend.emit.values import MAX_LENGTH, NONE, ZERO, Cells, Num, Unsupported, Value
 from jlayer_py.compiler.frontend.lower import arrays, draws, indexing, results, units
 from jlayer_py.compiler.procedure import Snapshot, Sweep
 from jlayer_py.errors import CompileError
+from jlayer_py.storage.selections import Verdict
 from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.spec import Method, PerUnit
 
@@ -47,15 +49,38 @@ def lower(fn: Function, method: Method, layer: LayerRef, values: list[Value]) ->
     loops.counted(fn, ZERO, count.but(hi=MAX_LENGTH), run, "unit", over_units=True)
     fn.add(ir.Return(ir.FUEL))
     returned = cast(results.Result | None, running.result)
-    conflict = effects.conflict(fn.accesses, layer.distinct)
-    if method.options.parallel and conflict:
-        raise CompileError(f"{fn.title} cannot run on threads: {conflict}")
-    sweep.conflict = "parallel=False" if method.options.parallel is False else conflict
-    sweep.order_matters, sweep.own_columns = conflict, running.own_columns
-    sweep.lanes = "no, because order matters"
+    _prove_order(fn, sweep, layer)
+    if method.options.parallel and sweep.conflict:
+        raise CompileError(f"{fn.title} cannot run on threads: {sweep.conflict}")
+    sweep.conflict = "parallel=False" if method.options.parallel is False else sweep.conflict
+    sweep.own_columns = running.own_columns
     sweep.own_loads, sweep.sends_results = (running.own_loads, bool(returned and returned.one_by_one))
     sweep.snapshots = [_snapshot(fn, layer, live, *past) for live, past in running.pasts.items()]
     return returned
+
+
+def span_variable(fn: Function, layer: LayerRef) -> str | None:
+    """The launcher's variable for a layer's span, unless a program has picked the units itself."""
+    is_outside = layer.order is None or layer.order.homes == {TABLES}
+    return fn.found.spans.get(layer.shape[0].origin) if is_outside and layer.shape[0].origin else None
+
+
+def _prove_order(fn: Function, sweep: Sweep, layer: LayerRef) -> None:
+    sweep.span = span_variable(fn, layer)
+    sweep.conflict = sweep.order_matters = effects.conflict(fn.accesses, layer.distinct)
+    sweep.writes_others = any(
+        access.write and str(access.owner).startswith(effects.THROUGH) for access in fn.accesses
+    )
+    if not (sweep.conflict and sweep.span and layer.distinct and (uses := effects.uses(fn.accesses))):
+        return
+    proof = fn.guards.fetch(f"{sweep.span}.proof({fn.guards.constant(uses)})")
+    verdict = fn.guards.same(f"{proof}.verdict")
+    if verdict is not Verdict.ONE_ORDER:
+        sweep.conflict = None
+    if verdict is Verdict.PARTS:
+        sweep.edges = fn.array_input("edges", f"{proof}.edges", "int64")
+    elif verdict is Verdict.ANY_ORDER:
+        sweep.order_matters = None
 
 
 def _snapshot(fn: Function, layer: LayerRef, live: Cells, path: str, old: Cells) -> Snapshot:

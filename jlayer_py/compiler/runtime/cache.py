@@ -45,7 +45,7 @@ def _backend() -> ModuleType:
 def _toolchain() -> bytes:
     """A digest of the back end's own source, the versions under it and the processor."""
     digest = hashlib.sha256(repr((sys.version, _backend().identity())).encode())
-    for path in sorted(Path(__file__).parent.with_name("llvm").glob("*.py")):
+    for path in sorted(Path(__file__).parent.with_name("llvm").rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.digest()
 

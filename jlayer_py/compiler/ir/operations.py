@@ -51,12 +51,12 @@ COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 INSTRUCTIONS = dict.fromkeys(("sqrt", "fabs", "floor", "ceil", "trunc", "rint"), 1)
 INSTRUCTIONS |= {"copysign": 2, "minimum": 2, "maximum": 2, "fma": 3}
 #: Functions of floats that vectorise, but are costly. Those named `_near` hold only for usual arguments.
-POLYNOMIALS = dict.fromkeys(("exp", "tanh", "log", "log2", "log10", "log1p", "sin_near", "cos_near"), 1)
-POLYNOMIALS |= {"pow_near": 2}
+POLYNOMIALS = dict.fromkeys("exp exp2 expm1 log log2 log10 log1p sinh cosh tanh asinh acosh atanh".split(), 1)
+POLYNOMIALS |= dict.fromkeys("sin_near cos_near tan_near asin acos atan cbrt erf".split(), 1)
+POLYNOMIALS |= dict.fromkeys(("atan2", "pow_near", "fmod_near"), 2)
 #: Functions of floats that call the C library, which stops a loop from vectorising.
-C_FUNCTIONS = dict.fromkeys("sin cos tan asin acos atan sinh cosh asinh acosh atanh expm1 exp2".split(), 1)
-C_FUNCTIONS |= dict.fromkeys(("cbrt", "erf", "erfc", "tgamma", "lgamma"), 1)
-C_FUNCTIONS |= dict.fromkeys(("pow", "atan2", "hypot", "nextafter", "fmod"), 2)
+C_FUNCTIONS = dict.fromkeys(("sin", "cos", "tan", "erfc", "tgamma", "lgamma"), 1)
+C_FUNCTIONS |= dict.fromkeys(("pow", "hypot", "nextafter", "fmod"), 2)
 
 OPERATIONS: dict[str, Operation] = {}
 
@@ -70,7 +70,7 @@ _add("+ - *", Operation((_NUMBERS, _NUMBERS), 0, alike=True))
 _add("add_overflows sub_overflows mul_overflows", Operation((INT, INT), BOOL))
 _add("add_wrapping sub_wrapping mul_wrapping << >> min max", Operation((INT, INT), INT))
 # These two round down, as Python's do. A divisor of zero gives some number.
-_add("// %", Operation(((INT, FLOAT), (INT, FLOAT)), 0, alike=True))
+_add("// %", Operation((INT, INT), INT))
 # The first two read their operands as unsigned, and the others round towards zero.
 _add("quotient remainder signed_quotient signed_remainder", Operation((INT, INT), INT, Effect.TRAP))
 # `abs(a / b)`, rounded once however large the integers are. A divisor of zero gives some number.

@@ -9,6 +9,7 @@ from jlayer_py.compiler.frontend.emit.function import Function
 from jlayer_py.compiler.frontend.emit.scalars import (
     EXACT,
     OVERFLOW,
+    ROUNDABLE,
     all_flags,
     any_flag,
     arithmetic,
@@ -17,6 +18,7 @@ from jlayer_py.compiler.frontend.emit.scalars import (
     both,
     compare,
     either,
+    fmod,
     greatest,
     kept_whole,
     least,
@@ -40,7 +42,7 @@ from jlayer_py.compiler.frontend.emit.values import (
 )
 
 INF = math.inf
-#: The largest argument that `sin_near` and `cos_near` reduce accurately.
+#: The largest argument that `sin_near`, `cos_near` and `tan_near` reduce accurately.
 _WAVE_LIMIT = 1e9
 DOMAIN = ValueError("math domain error")
 RANGE = OverflowError("math range error")
@@ -100,13 +102,15 @@ def is_inf(fn: Function, value: Num) -> Num:
 def call(fn: Function, real: Real, *args: Num) -> Num:
     """The function as C computes it: with infinities and NaN, and no errors."""
     code = ir.op(real.name, *args)
-    if f"{real.name}_near" in ir.POLYNOMIALS:
+    if real.name == "fmod":
+        code = fmod(*args)
+    elif f"{real.name}_near" in ir.POLYNOMIALS:
         code = ir.op("branch_rarely", _beyond_reach(fn, *args), code, ir.op(f"{real.name}_near", *args))
     return fn.let(real.name, Num(code, float, real.lo, real.hi))
 
 
 def _strict_wave(fn: Function, real: Real, x: Num) -> Num:
-    """`math.sin` or `math.cos`. Only an argument beyond the polynomial's reach can be infinite."""
+    """`math.sin`, `cos` or `tan`. Only an argument beyond the polynomial's reach can be infinite."""
 
     def by(name: str) -> Num:
         return fn.let(real.name, Num(ir.op(name, x), float, real.lo, real.hi))
@@ -123,9 +127,7 @@ def _beyond_reach(fn: Function, x: Num, exponent: Num | None = None) -> Num:
     """Whether a wave or a power needs the C library."""
     if exponent is None:
         return compare(fn, ">", absolute(fn, x), const(_WAVE_LIMIT))
-    # Read as unsigned integers, all floats with a minus sign come after infinity.
-    unusual = unknown(ir.op("outside", ir.to_bits(x), ir.to_bits(INF)))
-    return either(unusual, negation(is_finite(fn, exponent)))
+    return negation(both(is_finite(fn, x), compare(fn, "<", absolute(fn, exponent), const(ROUNDABLE))))
 
 
 def apply(fn: Function, name: str, *args: Num, numpy: bool = False) -> Num:
@@ -144,7 +146,7 @@ def apply(fn: Function, name: str, *args: Num, numpy: bool = False) -> Num:
     elif name in ("gamma", "lgamma"):
         whole = both(is_finite(fn, args[0]), compare(fn, "==", rounded("floor", args[0]), args[0]))
         fn.check(both(whole, compare(fn, "<=", args[0], const(0.0))), DOMAIN)
-    elif name in ("sin", "cos"):
+    elif name in ("sin", "cos", "tan"):
         return _strict_wave(fn, real, *args)
     result = call(fn, real, *args)
     if real.partial:
@@ -304,6 +306,8 @@ def _real_power(fn: Function, a: Num, b: Num, numpy: bool, error: Exception | No
     root = Num(ir.select(a.code.eq(-INF), INF, ir.op("fabs", ir.op("sqrt", a))), float, 0.0, INF)
     if b.known in (0, 1, 2, 3, 4):
         result = _by_squaring(fn, a, int(b.known))
+    elif b.known == -1:
+        result = unknown(ir.expr(1.0) / a)
     elif b.known == 0.5:
         return root.but(code=ir.op("sqrt", a)) if numpy else root
     elif b.known == 1.5:

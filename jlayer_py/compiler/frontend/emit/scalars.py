@@ -26,6 +26,8 @@ from jlayer_py.compiler.frontend.emit.values import (
 
 #: Every integer up to this size is exact as a float.
 EXACT = 2**53
+#: `pow_near` needs its exponent to be smaller than this, and `fmod_near` its quotient.
+ROUNDABLE = 2.0**51
 
 _WORDS = {"+": "add", "-": "sub", "*": "mul"}
 
@@ -248,12 +250,42 @@ def _real(fn: Function, op: str, a: Num, b: Num, strict: Num) -> Num:
         fn.fail(TypeError(f"unsupported operand type for {op}: 'float'"))
     if strict.known is not False:
         b = _nonzero(fn, b, "division by zero", strict)
-    if not strict.known and op != "/":
+    if op == "/":
+        code = a.code / b
+    else:
         a, b = fn.let("left", a), fn.let("divisor", b)
-        return unknown(ir.select(b.code.eq(0.0), a.code / b if op == "//" else math.nan, ir.op(op, a, b)))
+        code = (_real_quotient if op == "//" else _real_remainder)(fn, a, b)
+    if op == "//" and not strict.known:
+        code = ir.select(b.code.eq(0.0), a.code / b, code)
     # A divisor of -0.0 counts as not negative, and gives minus infinity if the check is put off.
     positive = b.lo > 0 and (a.lo >= 0 or op == "%")
-    return Num(ir.op(op, a, b), float, 0.0 if positive else -math.inf, math.inf)
+    return Num(code, float, 0.0 if positive else -math.inf, math.inf)
+
+
+def fmod(a: Num, b: Num) -> ir.Expr:
+    """C's remainder, which has the sign of `a`. Only unusual operands need the C library."""
+    size = ir.op("fabs", b)
+    usual = (ir.op("fabs", a) < size * ROUNDABLE) & (size < math.inf)
+    return ir.op("branch_rarely", ~usual, ir.op("fmod", a, b), ir.op("fmod_near", a, b))
+
+
+def _truncated(fn: Function, a: Num, b: Num) -> tuple[ir.Expr, ir.Expr]:
+    """C's remainder, and whether Python's quotient is one lower than C's."""
+    rest = fn.variable("rest", fmod(a, b))
+    return rest, ir.select(b.code < 0.0, rest > 0.0, rest < 0.0)
+
+
+def _real_remainder(fn: Function, a: Num, b: Num) -> ir.Expr:
+    rest, lower = _truncated(fn, a, b)
+    return ir.op("copysign", ir.select(lower, rest + b, rest), b)
+
+
+def _real_quotient(fn: Function, a: Num, b: Num) -> ir.Expr:
+    """Python's own steps, since they decide how a very large quotient is rounded."""
+    rest, lower = _truncated(fn, a, b)
+    nearly = fn.variable("nearly", (a.code - rest) / b - ir.select(lower, 1.0, 0.0))
+    whole = ir.op("floor", nearly)
+    return ir.op("copysign", ir.select(nearly - whole > 0.5, whole + 1.0, whole), a.code / b)
 
 
 def require_double(*numbers: Num) -> None:

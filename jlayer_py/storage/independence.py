@@ -37,9 +37,16 @@ def _steps(store: Store, order: np.ndarray | None, road: str) -> Iterator[tuple[
 def are_independent(store: Store, order: np.ndarray | None, use: Use) -> bool:
     """Whether no unit of a selection without repeats reaches what another one writes."""
     if order is None and use.writes == (OWN,):
-        return all((units == reached).all() for road in use.roads if road for units, reached in _steps(store, None, road))
+        return all(
+            (units == reached).all()
+            for road in use.roads
+            if road
+            for units, reached in _steps(store, None, road)
+        )
     # For each element: one more than the unit that writes it. Memory that is never touched costs nothing.
-    writer = np.zeros(max(store.wiring(road).layout.sources if road else store.size for road in use.roads), int)
+    writer = np.zeros(
+        max(store.wiring(road).layout.sources if road else store.size for road in use.roads), int
+    )
 
     def is_taken(units: np.ndarray, reached: np.ndarray) -> bool:
         found = writer[reached]

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import math
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -97,7 +98,7 @@ def remembered(store: Store, key: object, pick: Callable[[], np.ndarray]) -> _Pi
         units = pick()
         found = units.shape, Selection(store.size, np.ascontiguousarray(units.ravel(), np.int64))
     latest[key] = found
-    while len(latest) > _REMEMBERED or sum(np.size(s.order) for _, s in latest.values()) > 2 * store.size:
+    while len(latest) > _REMEMBERED or sum(math.prod(shape) for shape, _ in latest.values()) > 2 * store.size:
         del latest[next(iter(latest))]
     _latest[store] = latest
     return found

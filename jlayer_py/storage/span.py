@@ -58,7 +58,7 @@ class Span:
         return self.selection or Selection(self.store.size, self.order)
 
     def at(self, key: tuple[Any, ...]) -> "Span":
-        """The units that a NumPy index selects. Slices and masks are remembered, with what is proved of them."""
+        """The units that a NumPy index selects. Slices and masks are remembered, with their proofs."""
         masks = [part for part in key if not is_basic(part)]
         is_masked = all(isinstance(part, np.ndarray) and part.dtype == bool for part in masks)
         if self.order is None and is_masked:

@@ -290,7 +290,11 @@ def _after(inherited: Field, body: Callable[[Any], Any]) -> Callable[[Any], Any]
     def start(unit: Any) -> Any:
         if inherited.form is Form.RECORD:
             record = inherited.element
-            setattr(unit, inherited.name, plain_record(record.cls, record.starting(inherited.default, unit._jl_index)))
+            setattr(
+                unit,
+                inherited.name,
+                plain_record(record.cls, record.starting(inherited.default, unit._jl_index)),
+            )
         else:
             setattr(unit, inherited.name, copy.copy(inherited.default))
         if inherited.start and (value := inherited.start(unit)) is not None:

@@ -44,7 +44,9 @@ class RandomStream:
     count: int
 
     def __init__(self) -> None:
-        raise TypeError("declare a field `rng: RandomStream = layer_field()`, and seed it by `layer.rng = 42`")
+        raise TypeError(
+            "declare a field `rng: RandomStream = layer_field()`, and seed it by `layer.rng = 42`"
+        )
 
     def __repr__(self) -> str:
         return f"<RandomStream {self.number % 2**64:016x} at {self.count % 2**64:016x}>"
@@ -61,7 +63,9 @@ class RandomStream:
             raise ValueError(f"uniform() needs finite bounds with low <= high, got {low} and {high}")
         return float(low) + width * self.random(size)
 
-    def integers(self, low: int, high: int | None = None, size: None = None, *, endpoint: bool = False) -> int:
+    def integers(
+        self, low: int, high: int | None = None, size: None = None, *, endpoint: bool = False
+    ) -> int:
         """An integer from `low` up to `high`, or from 0 up to `low`. Only `endpoint` includes the top."""
         _require_one(size)
         first, last = (0, _whole(low)) if high is None else (_whole(low), _whole(high))
@@ -226,9 +230,11 @@ class _Streams(Record):
     def starting(self, default: Any, units: Any) -> dict[str, Any]:
         """A seed decides where the numbers of the streams start, and where each stream does."""
         if isinstance(default, np.random.Generator):
-            words = default.integers(2**64, size=2, dtype=np.uint64)
+            words: np.ndarray = default.integers(2**64, size=2, dtype=np.uint64)
         else:
-            sequence = default if isinstance(default, np.random.SeedSequence) else np.random.SeedSequence(default)
+            sequence = (
+                default if isinstance(default, np.random.SeedSequence) else np.random.SeedSequence(default)
+            )
             words = sequence.generate_state(2, np.uint64)
         first, count = words.view(np.int64)
         return {"number": np.add(units, first), "count": count}

@@ -16,11 +16,14 @@ from unittest import mock
 import numpy as np
 import scipy.special
 
-from jlayer_py.compiler import ir
+from jlayer_py.compiler import ir, passes
 from jlayer_py.compiler.analysis.ranges import PYTHON
+from jlayer_py.compiler.passes import along, lanes
 from jlayer_py.compiler.runtime import entering
 from jlayer_py.compiler.runtime.kernel import Kernel, object_at
 from jlayer_py.compiler.runtime.pool import pool
+from jlayer_py.storage import sums
+from jlayer_py.unit import philox
 
 
 def _wrap(value, bits=64):
@@ -56,7 +59,6 @@ _ON_FLOATS = {
     "lgamma": scipy.special.gammaln,
     "fma": _fma,
     "negative": operator.neg,
-    "add_regrouped": operator.add,
     **PYTHON,
 }
 _ON_INTEGERS = {
@@ -65,6 +67,8 @@ _ON_INTEGERS = {
     **dict.fromkeys(("scattered", "strided", "nearby", "shared"), lambda index, *_: index),
     "add_wrapping": operator.add,
     "sub_wrapping": operator.sub,
+    "part": lambda number: number % sums.PARTS,
+    "philox": lambda low, high, half: philox.words(low, high)[half],
     "min": min,
     "max": max,
     "not": operator.not_,
@@ -194,6 +198,11 @@ def _load(kernel):
 
 @contextlib.contextmanager
 def as_python():
-    """Run the kernels that are planned in this block from their IR, on one thread."""
-    with mock.patch.object(Kernel, "load", _load), mock.patch.object(pool, "start", lambda *_: None):
+    """Run the kernels that are planned in this block from their IR, on one thread and without lanes."""
+    steps = [step for step in passes.in_order() if step not in (lanes.run, along.run)]
+    with (
+        mock.patch.object(Kernel, "load", _load),
+        mock.patch.object(pool, "start", lambda *_: None),
+        mock.patch.object(passes, "in_order", lambda: steps),
+    ):
         yield

@@ -9,7 +9,15 @@ TYPES = {
     **dict.fromkeys(("a", "b", "c", "v", "w", "val", "out", "table"), "int"),
     **dict.fromkeys(("x", "y", "u", "g", "level", "LEVELS"), "float"),
 }
-_FIXED_TYPES = {"rough": "float", "last_t": "int", "last_z": "float", "on": "bool", "mood": "Mood"}
+_FIXED_TYPES = {
+    "rough": "float",
+    "last_t": "int",
+    "last_z": "float",
+    "number": "int",
+    "count": "int",
+    "on": "bool",
+    "mood": "Mood",
+}
 FIELDS = {
     "a": "a: {a} = layer_field()",
     "b": "b: {b} = layer_field()",
@@ -22,6 +30,7 @@ FIELDS = {
     "on": "on: bool = layer_field()",
     "mood": "mood: Mood = layer_field()",
     "sig": "sig: Signal = layer_field()",
+    "luck": "luck: RandomStream = layer_field()",
     "ix": "ix: tuple[int, ...] = layer_field(is_index=True)",
     "v": "v: Vector[{v}] = layer_field(size={size})",
     "u": "u: Vector[{u}] = layer_field(size={size})",

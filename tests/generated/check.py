@@ -4,9 +4,11 @@ import collections
 import math
 import traceback
 import warnings
+from unittest import mock
 
 import numpy as np
 
+from jlayer_py.compiler.passes import lanes
 from tests.compiler.support import eager_threads
 from tests.generated import inputs
 from tests.generated.check_sharing import check_sharing
@@ -70,9 +72,9 @@ def _compare(got, loop, expected):
             raise Fault("draws", "the generator is left in another state")
 
 
-def _check_any_order(loop, state, outside, forwards):
+def _check_any_order(loop, state, outside, forwards, how):
     """Test the order proof itself, since a race between threads seldom shows."""
-    backwards = loop.run(state, outside, backwards=True)
+    backwards = loop.run(state, outside, backwards=how)
     if repr(backwards) != repr(forwards):
         raise Fault("order proof", "threads are allowed, but the plain loop gives another answer backwards")
 
@@ -100,9 +102,16 @@ def _trial(loop, network, trial, totals):
         except Fault as fault:
             raise Fault(f"{engine}, {fault.kind}", f"on {trial} values, {fault.detail}") from None
     totals["calls that raised" if exact.error else "calls that ran to the end"] += 1
-    if trial == "positive" and not (exact.error or case.script) and network.claims_any_order():
-        totals["order proofs"] += 1
-        _check_any_order(loop, state, outside, exact)
+    if trial == "positive" and not (exact.error or case.script):
+        verdicts = network.verdicts()
+        totals["methods in lanes"] += "lanes: yes" in verdicts
+        if "parts that no link joins" in verdicts:
+            totals["proofs of independent parts"] += 1
+            if case.relation in inputs.REPLICATED:
+                _check_any_order(loop, state, outside, exact, "replicas")
+        elif "threads: yes" in verdicts:
+            totals["order proofs"] += 1
+            _check_any_order(loop, state, outside, exact, "units")
 
 
 def check(case):
@@ -114,6 +123,8 @@ def check(case):
         warnings.catch_warnings(action="ignore", category=RuntimeWarning),
         # Otherwise only the first call would use threads, as these are all too short to gain from them.
         eager_threads() as shared,
+        # Lanes must be right even where they would not be quicker.
+        mock.patch.object(lanes, "WORTH", math.inf if case.seed % 4 else lanes.WORTH),
     ):
         loop, network = Loop(case), Network(case)
         for trial in inputs.TRIALS:

@@ -54,6 +54,7 @@ RULES = rules(
         ¦ (self.mood {+;*} $int) ¦ mix($int, $float) ¦ mix($int, {second=$float;0.5}) ¦ $unit.gauge($int)
         ¦ $unit.{a;b} ¦ $unit.ix[0] ¦ $unit.v[-1] ¦ $unit.charge ¦ $signal.val
         ¦ int(rng.{integers(5);integers(-3, 1 + abs($int));poisson(2.5);binomial(9, 0.3);choice(4)})
+        ¦ self.luck.{integers(5);integers(-3, 1 + abs($int) % 1000);choice(4);choice(table)}
         ¦ (self.peers[$int % len(self.peers)].a if len(self.peers) else 0)""",
     loop_int="""sum($Int for @int in $ints{; if $Bool}) ¦ {min;max}(($Int for @int in $ints), default=$int)
         ¦ sum($Bool for @float in $floats) ¦ sum($Int for @unit in self.peers{; if $Bool})
@@ -76,7 +77,8 @@ RULES = rules(
         ¦ float(np.{clip($float, -1.0, $float);where($bool, $float, $int)}) ¦ LEVELS[$int % 3]
         ¦ $unit.{x;y} ¦ $signal.level ¦ {min;max}(($Float for @float in $floats), default=$float)
         ¦ rng.{random();random();normal();uniform(-1.0, 2.0);normal($float, 2.0)}
-        ¦ rng.exponential(abs($float)) ¦ """
+        ¦ self.luck.{random();random();uniform(-1.0, 2.0)} ¦ rng.exponential(abs($float))
+        ¦ """
     + _vectors("float(np.{max;min}($fvec)) ¦ $fvec[{0;-1;$int % 2}]"),
     bool="""($int $compare $int) ¦ ($int $compare $int) ¦ ($float $compare $float) ¦ ($int $compare $float)
         ¦ ($float $compare {$int;$real}) ¦ ($int {<;<=} $int {<;!=} $int) ¦ (not {$bool;$int;$float})
@@ -97,7 +99,7 @@ RULES = rules(
         ¦ math.{asin;acos;atanh}({$float % 1.0;$float}) ¦ math.{hypot;pow}({abs($float);$float}, $float)
         ¦ (abs($float) ** {$float;0.5;-1.5}) ¦ ($float ** {2;3;-1;$int % 7}) ¦ ($divisor ** -2)
         ¦ np.{sin;cos;tanh;exp;log;arctan;log1p;arcsin}($float) ¦ np.{hypot;power}($float, $float)
-        ¦ math.{gamma($float);lgamma(abs($float) + 3)}
+        ¦ self.luck.{normal();normal($float, 2.0);exponential($float)} ¦ math.{gamma($float);lgamma(abs($float) + 3)}
         ¦ (1 / (1 + math.exp(-$float))) ¦ sum($Float for @float in $floats) ¦ """
     + _vectors("""np.{sum;mean;std;var;linalg.norm}({$fvec;$ivec * 0.5}) ¦ ($fvec @ {$fvec;$ivec})
         ¦ np.{sin;cos;tanh;exp}($fvec).sum() ¦ np.mean($ivec)"""),

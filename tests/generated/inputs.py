@@ -20,6 +20,8 @@ GRIDS = {
     "torus": (True, 1, True),
     "wide": (True, 2, True),
 }
+#: What each copy is wired by.
+REPLICATED = {"replicas": "others", "replicated torus": "torus"}
 
 _INTEGERS = [
     0,
@@ -67,6 +69,9 @@ def related(relation, shape, source):
     """For each unit of `shape`, the flat indices of its sources, in order."""
     here, there = list(np.ndindex(shape)), list(np.ndindex(source))
     count, rng = len(there), np.random.default_rng(0)
+    if relation in REPLICATED:
+        rows = related(REPLICATED[relation], shape[1:], shape[1:])
+        return [[copy * len(rows) + y for y in row] for copy in range(shape[0]) for row in rows]
     if relation in GRIDS:
         diagonal, radius, wrap = GRIDS[relation]
         flat = {index: number for number, index in enumerate(there)}
@@ -103,6 +108,9 @@ def selection_key(case):
         "slice": slice(rows // 3, None),
         "backwards": (..., slice(None, None, -2)),
         "mask": mask,
+        "black": np.indices(case.shape).sum(0) % 2 == 0,
+        "sparse": (slice(None, None, 2),) * len(case.shape),
+        "inner": tuple(slice(1, -1) if n > 2 else slice(None) for n in case.shape),
         "repeats": rng.integers(rows, size=rows + 1).tolist(),
     }[case.selection]
 

@@ -31,6 +31,8 @@ class Fault(AssertionError):
 
 
 def _relation(name, shape, source):
+    if name in inputs.REPLICATED:
+        return jlayer_py.replicated(_relation(inputs.REPLICATED[name], shape[1:], source[1:]))
     if name in inputs.GRIDS:
         diagonal, radius, wrap = inputs.GRIDS[name]
         return jlayer_py.neighbors(diagonal=diagonal, radius=radius, wrap=wrap)
@@ -119,6 +121,6 @@ class Network:
             return re.search(r"stored as (\w+)", repr(links))[1]
         return "none"
 
-    def claims_any_order(self):
-        """Whether the library would run the latest call on threads."""
-        return "\nthreads: yes" in jlayer_py.explain(*self.call)
+    def verdicts(self):
+        """What the library says of threads and lanes for the latest call."""
+        return " ".join(re.findall(r"(?m)^(?:threads|lanes): .*", jlayer_py.explain(*self.call)))

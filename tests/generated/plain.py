@@ -99,6 +99,51 @@ class Record:
         self.cells[name].set(value)
 
 
+class Stream(Record):
+    """Philox4x32-10 as its paper has it, with a key of zero."""
+
+    def words(self):
+        state = [half >> shift & 0xFFFFFFFF for half in (self.count, self.number) for shift in (0, 32)]
+        self.count = self.count + 1 if self.count < 2**63 - 1 else -(2**63)
+        for turn in range(10):
+            (high0, low0), (high1, low1) = (
+                divmod(0xD2511F53 * state[0], 2**32),
+                divmod(0xCD9E8D57 * state[2], 2**32),
+            )
+            keys = turn * 0x9E3779B9 % 2**32, turn * 0xBB67AE85 % 2**32
+            state = [high1 ^ state[1] ^ keys[0], low1, high0 ^ state[3] ^ keys[1], low0]
+        return state
+
+    def fractions(self):
+        words = self.words()
+        return [((high * 2**32 + low) // 2**12 * 2 + 1) / 2**53 for low, high in (words[:2], words[2:])]
+
+    def random(self):
+        return self.fractions()[0]
+
+    def uniform(self, low, high):
+        return low + (high - low) * self.random()
+
+    def integers(self, *bounds):
+        choices = range(*bounds)
+        while True:
+            place, rest = divmod(self.words()[0] * len(choices), 2**32)
+            if rest >= 2**32 % len(choices):
+                return choices[place]
+
+    def choice(self, items):
+        return self.integers(items) if isinstance(items, int) else items[self.integers(len(items))]
+
+    def normal(self, loc=0.0, scale=1.0):
+        radius, angle = self.fractions()
+        return loc + scale * (math.sqrt(-2 * math.log(radius)) * math.cos(2 * math.pi * angle))
+
+    def exponential(self, scale):
+        if not scale >= 0:
+            raise ValueError
+        return scale * -math.log(self.random())
+
+
 class LinkedRecords:
     """Links follow the field, whichever record it holds."""
 
@@ -175,6 +220,9 @@ class Units:
                     slots[name] = self._vector(layer, name, 1).values[0]
                 elif name in ("v", "u"):
                     slots[name] = self._vector(layer, name, self.case.size)
+                elif name == "luck":
+                    members = ("number", "count")
+                    slots[name] = Stream({m: self._vector(layer, f"luck.{m}", 1).values[0] for m in members})
                 elif name == "sig":
                     slots[name] = Record({m: self._vector(layer, f"sig.{m}", 1).values[0] for m in _MEMBERS})
         return units
@@ -197,7 +245,7 @@ class Units:
             unit.slots["out"] = self._vector(layer, "out", len(row))
             for cell, y in zip(unit.slots["out"].values, row):
                 receivers[y].slots["inp"].values.append(cell)
-        if self.case.relation in inputs.GRIDS:
+        if self.case.relation in (*inputs.GRIDS, "replicated torus"):
             for y, (unit, row) in enumerate(zip(receivers, rows)):
                 unit.slots["inp"].values = [senders[x].slots["out"].values[rows[x].index(y)] for x in row]
 
@@ -252,7 +300,7 @@ class Loop:
         self.module = {
             **dict.fromkeys(("layer_unit", "layer_method", "layer_program"), lambda definition: definition),
             **dict.fromkeys(("Vector", "Links", "LayerParam", "ClassVar"), list),
-            **dict.fromkeys(("Int8", "Int16", "Int32", "UInt8", "Float32")),
+            **dict.fromkeys(("Int8", "Int16", "Int32", "UInt8", "Float32", "RandomStream")),
             "layer_field": dict, "dataclass": dataclasses.dataclass, "IntEnum": enum.IntEnum, "math": math,
             "np": numpy_for(self.watch), "sum": self.watch.sum, "_seen": self.watch.seen,
             "_shift": self.watch.shift, "__name__": __name__,
@@ -315,7 +363,11 @@ class Loop:
             self.past.fill(self.world.state())
             self.world.connect(self.past.sources)
         results, failures = [None] * count, []
-        for turn in reversed(turns) if self.backwards else turns:
+        if self.backwards == "replicas":
+            turns = sorted(turns, key=lambda turn: -self.chosen[turn].slots["ix"][0])
+        elif self.backwards:
+            turns = reversed(turns)
+        for turn in turns:
             unit = self.chosen[turn]
             self.watch.unit = unit.slots["ix"]
             if not failures:

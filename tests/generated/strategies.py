@@ -20,7 +20,7 @@ _MARKS = {"through", "looping", "raising", "counts", "self", "scripted", "calls"
 #: A case has a few of these groups, so that its statements meet on the same things.
 _FEATURES = [
     *("c", "on ok", "mood Mood", "ix", "sig Signal", "rough", "rough", "n r", "p q", "LIMIT GAIN eta LEVELS"),
-    *("table rows", "tally", "rng", "rough", "mix", "gauge charge nudge", "raising"),
+    *("table rows", "tally", "rng", "luck", "luck rough", "rough", "mix", "gauge charge nudge", "raising"),
     *("v ivec", "u fvec", "v ivec u fvec", "near ilinks", "near w ilinks", "wave flinks", "out inp ilinks"),
     *("near w ilinks wave g flinks", "peers", "peers through", "near wave ilinks flinks through"),
     "sig sigs Signal through",
@@ -53,7 +53,20 @@ _SHARING_FEATURES = [
 _OPTIONAL = {*" ".join(_FEATURES).split(), *FIELDS, *PARAMETERS, *_MARKS, "t", "z"}
 _ALWAYS = {"self", "a", "b", "x", "y", "t", "z"}
 _LINKS = {"near", "wave", "sigs", "peers", "out", "inp", "w", "g"}
-_SHAPES = [(6,), (3, 4), (2, 3, 2), (37,), (1,), (300,), (17, 19), (9, 40), (1100,), (35, 33), (2, 1100)]
+_SHAPES = [
+    (6,),
+    (3, 4),
+    (2, 3, 2),
+    (37,),
+    (1,),
+    (300,),
+    (17, 19),
+    (9, 40),
+    (1100,),
+    (35, 33),
+    (2, 1100),
+    (6, 70),
+]
 _BOOLEANS = st.booleans()
 
 
@@ -156,6 +169,10 @@ class _Writer:
     def layer(self, linked):
         """The shape and wiring, of a size that the two slow engines get through quickly."""
         relation = self.pick("others grid8 torus sparse band grid4 full ragged predicate wide same".split())
+        if linked and self.pick([0, 0, 0, 0, 1]):
+            relation = self.pick(["replicas", "replicated torus"])
+            shape = self.pick([(5, 4), (30, 3), (3, 4, 20)][relation != "replicas" :])
+            return {"shape": shape, "source": None, "relation": relation}
         shapes = _SHAPES[:5] if linked and relation in ("others", "full", "predicate") else _SHAPES
         shape = self.pick(shapes[:8] if linked and relation in ("band", "wide") else shapes)
         source = self.pick([None, None, shape]) if linked else None
@@ -202,7 +219,7 @@ def cases(draw, features=None):
         script,
         types={name: kind for name, kind in types.items() if kind != TYPES[name]},
         size=pick([3, 2, 9, 40] if layer["shape"] in _SHAPES[:5] else [3, 2, 9]),
-        selection=pick(["whole"] * 4 + ["slice", "backwards", "mask", "repeats"]),
+        selection=pick(["whole"] * 4 + ["slice", "backwards", "mask", "repeats", "black", "sparse", "inner"]),
         order=pick(["plain"] * 4 + ["shuffled"] + ["synchronous"] * 2 * synchronous),
         threads=pick([2, 1, 2, 8]),
         seed=pick(range(1024)),

@@ -26,7 +26,7 @@ class Divergence:
         #: A segment ends at one place for all lanes.
         self.ends = {node.end for node, _ in self._places if isinstance(node, ir.Loop)}
         found = -1
-        while found != (found := sum(map(len, (self.varying, self.divergent, self.masked, self.private)))):
+        while found != (found := len([*self.varying, *self.divergent, *self.masked, *self.private])):
             for node, path in self._places:
                 self._follow(node, path)
 

@@ -77,7 +77,9 @@ def uses(accesses: Iterable[Access]) -> tuple[Use, ...] | None:
 
 def _roads(accesses: Iterable[Access]) -> tuple[str, ...]:
     owners = {str(access.owner) for access in accesses}
-    return tuple(sorted({OWN if o == SELF else o.removeprefix(CELLS_OF).removeprefix(THROUGH) for o in owners}))
+    return tuple(
+        sorted({OWN if o == SELF else o.removeprefix(CELLS_OF).removeprefix(THROUGH) for o in owners})
+    )
 
 
 def _at(access: Access) -> str:

@@ -36,7 +36,14 @@ from jlayer_py.compiler.ir.expressions import (
     to_int,
     zero,
 )
-from jlayer_py.compiler.ir.operations import C_FUNCTIONS, COMPARISONS, INSTRUCTIONS, OPERATIONS, POLYNOMIALS, Effect
+from jlayer_py.compiler.ir.operations import (
+    C_FUNCTIONS,
+    COMPARISONS,
+    INSTRUCTIONS,
+    OPERATIONS,
+    POLYNOMIALS,
+    Effect,
+)
 from jlayer_py.compiler.ir.printer import listing, show
 from jlayer_py.compiler.ir.statements import (
     Assign,

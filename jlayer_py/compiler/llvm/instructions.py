@@ -119,6 +119,8 @@ class Instructions(abc.ABC):
             return self.value(expansions.ALWAYS[name](*args))
         if name in ir.POLYNOMIALS and self.target.has_fma:
             return self.value(expansions.POLYNOMIALS[name](*args))
+        if name == "fmod_near":
+            return self.value(ir.op("fmod", *args))
         if isinstance(code.type, ir.Lanes) and not ir.OPERATIONS[name].across:
             tests = args[:1] if name.startswith("branch") else ()
             args = (*tests, *(ir.spread(arg, code.type.count) for arg in args[len(tests) :]))
@@ -137,7 +139,9 @@ class Instructions(abc.ABC):
             return self._call(name, "double", *code.args, traits=traits)
         result = "poison"
         for lane in range(code.type.count):
-            args = (f"double {self.put(f'extractelement {self.typed(arg)}, i32 {lane}')}" for arg in code.args)
+            args = (
+                f"double {self.put(f'extractelement {self.typed(arg)}, i32 {lane}')}" for arg in code.args
+            )
             value = self.call(name, "double", *args, traits=traits)
             result = self.put(f"insertelement {type_name(code.type)} {result}, double {value}, i32 {lane}")
         return result

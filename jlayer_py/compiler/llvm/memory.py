@@ -62,7 +62,9 @@ class Memory(Instructions):
         where = f"{pointers} {place.address}", f"i32 {place.width}", self.typed(place.mask)
         if value is None:
             name = f"llvm.masked.{'gather' if place.scatters else 'load'}.{data}.{suffix}"
-            return self.call(name, place.kind, *where, f"{place.kind} zeroinitializer", metadata=place.aliasing)
+            return self.call(
+                name, place.kind, *where, f"{place.kind} zeroinitializer", metadata=place.aliasing
+            )
         name = f"llvm.masked.{'scatter' if place.scatters else 'store'}.{data}.{suffix}"
         return self.call(name, "void", f"{place.kind} {value}", *where, metadata=place.aliasing)
 

@@ -51,7 +51,7 @@ class _Terms:
         self.procedure, self.loop = procedure, loop
         self.totals: dict[ir.Var, ir.Var] = {}
         self.parts: dict[ir.Var, ir.Store] = {}
-        body = ir.rewritten(loop.body, self._without_parts)
+        body: ir.Body = ir.rewritten(loop.body, self._without_parts)
         for total in carried:
             body = self._without_sum(body, total)
         terms = [*self.totals, *self.parts]
@@ -77,7 +77,9 @@ class _Terms:
         if (added := sum(len(chain.terms(step.value) or ()) for step in steps)) > 1:
             raise Refusal
         if not added:
-            return ir.rewritten(body, lambda node: () if getattr(node, "target", None) in chain.family else node)
+            return ir.rewritten(
+                body, lambda node: () if getattr(node, "target", None) in chain.family else node
+            )
         self.totals[term := self.procedure.name("term", ir.FLOAT)] = total
         return renamed(body, {total: term})
 

@@ -57,7 +57,9 @@ def copied(procedure: Procedure, loop: ir.Loop, local: Iterable[ir.Var]) -> ir.L
     (twin_loop,) = ir.rewritten(
         renamed([loop], names),
         lambda node: (
-            node.but(label=labels.get(node.label, node.label)) if isinstance(node, ir.Block | ir.Leave) else node
+            node.but(label=labels.get(node.label, node.label))
+            if isinstance(node, ir.Block | ir.Leave)
+            else node
         ),
     )
     assert isinstance(twin_loop, ir.Loop)

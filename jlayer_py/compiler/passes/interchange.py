@@ -160,7 +160,14 @@ def _side_by_side(
             rest = procedure.variable("edge", sums.end_of_blocks(loop))
             with procedure.if_(rest > loop.start):
                 (total,) = arrays
-                _grouped(procedure, total, slot, each_unit, loads, lambda at: add_rows(loop.start + at, rest, PARTS))
+                _grouped(
+                    procedure,
+                    total,
+                    slot,
+                    each_unit,
+                    loads,
+                    lambda at: add_rows(loop.start + at, rest, PARTS),
+                )
         add_rows(rest, loop.stop, 1)
         spend(procedure, width * op("max", loop.stop - loop.start, 0), units.first)
 
@@ -179,7 +186,9 @@ def _grouped(
     height, turn = procedure.variable("height", 0), procedure.name("turn")
     add_last = ir.Assign(total, ir.load(waiting, height * size + slot, PRIVATE) + total)
     with procedure.for_(turn, 0, PARTS, hint=ir.Hint.SCALAR):
-        each_unit(loads, ir.Store(waiting, height * size + slot, total, PRIVATE), ir.Assign(total, ir.expr(0.0)))
+        each_unit(
+            loads, ir.Store(waiting, height * size + slot, total, PRIVATE), ir.Assign(total, ir.expr(0.0))
+        )
         reversed_bits = sum(((turn >> bit & 1) << depth - 2 - bit for bit in range(depth - 1)), ir.expr(0))
         add_part(reversed_bits)
         # Each 1 at the end of the turn's binary number stands for a sum of as many parts as this one has.

@@ -65,8 +65,11 @@ class _Lanes(Simplifier):
         guards, room = self.procedure.guards, f"{sweep.store}.size"
         if loop.head:
             stencils = (w for w in self.procedure.wirings if w.addressing == "offsets" and w.of_sweep)
-            room = next((f"{w.layout}.zones.high[-1] - {w.layout}.zones.low[-1] + 1" for w in stencils), f"{sweep.store}.shape[-1]")
-            if FEWEST <= (length := guards.value(room)) < count:
+            room = next(
+                (f"{w.layout}.zones.high[-1] - {w.layout}.zones.low[-1] + 1" for w in stencils),
+                f"{sweep.store}.shape[-1]",
+            )
+            if FEWEST <= (length := int(guards.value(room))) < count:
                 count = 1 << length.bit_length() - 1
                 guards.holds(f"{count} <= {room} < {2 * count}")
                 return count
@@ -114,8 +117,13 @@ class _Lanes(Simplifier):
 def _widest(body: ir.Body, index: ir.Var) -> int:
     """The bits of the widest numbers that each unit computes for itself."""
     divergence, formulas, widths = Divergence(body, index), Formulas(body, index), [8]
-    for code in expressions([node.but(failure=node.bad) if isinstance(node, ir.Check) else node
-                             for node in ir.walk(body) if not node.BODIES or isinstance(node, ir.If)]):
+    for code in expressions(
+        [
+            node.but(failure=node.bad) if isinstance(node, ir.Check) else node
+            for node in ir.walk(body)
+            if not node.BODIES or isinstance(node, ir.If)
+        ]
+    ):
         if isinstance(code, ir.Var | ir.Literal) or not divergence.varies(code):
             continue
         if isinstance(code, ir.Load) and isinstance(code.pointer.type, ir.Pointer):

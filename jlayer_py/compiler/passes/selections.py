@@ -20,7 +20,9 @@ def _skipping(procedure: Procedure, sweep: Sweep, loop: ir.Loop) -> ir.Loop:
     if not procedure.guards.holds(f"{facts}.is_dense"):
         return loop
     index = procedure.name("unit")
-    body = ir.rewritten(loop.body, lambda node: () if getattr(node, "target", None) == unit else node)
+    body: ir.Body = ir.rewritten(
+        loop.body, lambda node: () if getattr(node, "target", None) == unit else node
+    )
 
     def change(code: ir.Expr) -> ir.Expr:
         if isinstance(code, ir.Op) and code.name == "ask":
@@ -34,5 +36,9 @@ def _skipping(procedure: Procedure, sweep: Sweep, loop: ir.Loop) -> ir.Loop:
         body = (ir.Assign(turn, ir.load(turns, index, ir.READ_ONLY)), *body)
     chosen = procedure.array_input("chosen", f"{facts}.chosen", "bool")
     sweep.own_loads = {load.rewritten(change) for load in sweep.own_loads if turn not in load.variables}
-    sweep.unit, sweep.count, sweep.in_order = index, procedure.size_input("units", f"{sweep.store}.size"), True
+    sweep.unit, sweep.count, sweep.in_order = (
+        index,
+        procedure.size_input("units", f"{sweep.store}.size"),
+        True,
+    )
     return loop.but(index=index, stop=sweep.count, body=[ir.If(ir.load(chosen, index, ir.READ_ONLY), body)])

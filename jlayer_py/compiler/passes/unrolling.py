@@ -12,8 +12,10 @@ from jlayer_py.compiler.procedure import Procedure
 _ALWAYS, _MOST_COPIES = 8, 128
 
 
-def usual_body(procedure: Procedure, ranges: Ranges, loop: ir.Loop, keeps_loops: bool = False) -> ir.Body | None:
-    """The body with its loops over those links written out. None if others remain, unless it `keeps_loops`."""
+def usual_body(
+    procedure: Procedure, ranges: Ranges, loop: ir.Loop, keeps_loops: bool = False
+) -> ir.Body | None:
+    """The body with the loops over those links written out. None if any remain, unless it `keeps_loops`."""
     with ranges.aside():
         for variable, value in loop.usual:
             ranges.set(variable, (value, value))
@@ -59,4 +61,6 @@ class _Unroller(Simplifier):
         twin = copied(self.procedure, loop, own)
         self.reads.update({new: count for new, count in _count_reads(twin.body).items() if new not in within})
         at = ir.expr(index)
-        return replaced(twin.body, lambda code: at if isinstance(code, ir.Var) and code == loop.index else code)
+        return replaced(
+            twin.body, lambda code: at if isinstance(code, ir.Var) and code == loop.index else code
+        )

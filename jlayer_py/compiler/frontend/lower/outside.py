@@ -12,8 +12,27 @@ import numpy as np
 
 from jlayer_py.compiler.frontend.emit.function import Function
 from jlayer_py.compiler.frontend.emit.memory import TABLES
-from jlayer_py.compiler.frontend.emit.objects import Bound, Helper, LayerRef, Outside, Rng, Slice, Stored, Unit
-from jlayer_py.compiler.frontend.emit.values import MAX, MIN, NONE, Const, Num, Unsupported, Value, cells_in, const
+from jlayer_py.compiler.frontend.emit.objects import (
+    Bound,
+    Helper,
+    LayerRef,
+    Outside,
+    Rng,
+    Slice,
+    Stored,
+    Unit,
+)
+from jlayer_py.compiler.frontend.emit.values import (
+    MAX,
+    MIN,
+    NONE,
+    Const,
+    Num,
+    Unsupported,
+    Value,
+    cells_in,
+    const,
+)
 from jlayer_py.compiler.frontend.lower import (
     iteration,
     known,
@@ -214,7 +233,10 @@ def _index_source(fn: Function, part: Value) -> str | None:
         case Num(known=int(index)) if part.kind is int:
             return str(int(index))
         case Slice(start, stop, step):
-            ends = [_index_source(fn, end) if isinstance(end, Num) else end == NONE and "None" for end in (start, stop, step)]
+            ends = [
+                _index_source(fn, end) if isinstance(end, Num) else end == NONE and "None"
+                for end in (start, stop, step)
+            ]
             return f"slice({', '.join(map(str, ends))})" if all(ends) else None
         case Stored(identity=str(mask)) if fn.found.selects_first and fn.found.arrays.get(mask) == part:
             return mask if part.cells.number.kind is bool else None

@@ -80,7 +80,7 @@ class Values:
         return ir.spread(value, self.count)
 
     def among_active(self, test: ir.Operand) -> Expr:
-        """Not `&`: the lanes that wait hold any values, and LLVM would let undefined ones spoil the result."""
+        """Not `&`: lanes that wait hold any values, and LLVM would let undefined ones spoil the result."""
         return select(self.active, test, False)
 
     def variable(self, name: ir.Var) -> ir.Var:

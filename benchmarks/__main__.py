@@ -11,7 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.harness import FOLDERS, measure, verify
+from benchmarks.harness import FOLDERS, choose_baseline, measure, verify
 from jlayer_py import InterpretedWarning
 
 
@@ -44,7 +44,7 @@ def run(row, options):
     if options.check:
         print(report.line(row.name, "agrees" if case.check else "runs"), flush=True)
         return {}
-    figures = measure(case, options.seconds)
+    row, figures = choose_baseline(row, measure(case, options.seconds))
     print(report.result(row, figures, case.note() if case.note else ""), flush=True)
     return figures
 

@@ -19,7 +19,7 @@ import sys
 import time
 import timeit
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +30,8 @@ ROUNDS = 4
 PATIENCE = 5.0
 #: Folders of data that the command line names, such as "gset".
 FOLDERS: dict[str, Path | None] = {}
+#: As a row's `against`: its case has no baseline, and the peer with the best figure in the run stands in.
+BEST_PEER = "the best peer"
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class Row:
     build
         Makes the data and returns the `Case`.
     against
-        What the baseline is.
+        What the baseline is, or `BEST_PEER`.
     target
         The least ratio of the baseline's figure to ours.
     within
@@ -148,6 +150,15 @@ def measure(case, seconds=1.0):
             figure = _turn(run, case, seconds / ROUNDS / len(best))
             best[name] = min(best[name], figure / case.per)
     return best
+
+
+def choose_baseline(row, figures):
+    """The row and its figures, with the winner as the baseline if the row is against the best peer."""
+    if row.against != BEST_PEER:
+        return row, figures
+    winner = min((name for name in figures if name != "ours"), key=figures.get)
+    renamed = {"baseline" if name == winner else name: figure for name, figure in figures.items()}
+    return replace(row, against=winner), renamed
 
 
 def _turn(run, case, seconds):

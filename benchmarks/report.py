@@ -3,6 +3,7 @@
 import os
 import platform
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import threadpoolctl
@@ -20,9 +21,8 @@ def machine():
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     processor = names[0] if names else platform.processor()
-    packages = ", ".join(
-        f"{name} {version(name)}" for name in ("jlayer_py", "numpy", "scipy", "llvmlite", "numba")
-    )
+    installed = filter(find_spec, ("jlayer_py", "numpy", "scipy", "llvmlite", "numba", "jax", "taichi"))
+    packages = ", ".join(f"{name} {version(name)}" for name in installed)
     blas = ", ".join(
         f"{pool['internal_api']} {pool['version']} "
         f"({pool.get('architecture')} kernels, {pool['num_threads']} threads)"

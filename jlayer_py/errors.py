@@ -46,6 +46,13 @@ def writes_through_links(label: str) -> ValueError:
     return error
 
 
+def writes_through_constant(label: str) -> ValueError:
+    return ValueError(
+        f'{label} is a stencil with mode "constant", whose links are read-only, as some lead off the grid. '
+        "Write to the source field itself, or choose another mode."
+    )
+
+
 def swapped_field_layer(label: str) -> ValueError:
     return ValueError(
         f"{label} has been assigned from another field since it was fetched, and a field layer is live, so "

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jlayer_py.storage.memory import writable
+from jlayer_py.storage.memory import require_memory, writable
 
 BLOCK_LINKS = 1 << 18
 #: A loop over a stencil of up to this many links is unrolled.
@@ -43,6 +43,15 @@ class Layout(ABC):
     max_degree: int
     #: The axes that wrap, which decide the order of a unit's links. With none, its sources ascend.
     wrap: tuple[bool, ...] = ()
+    #: The mode of the `stencil()` that made the links. Only then can a unit link to one source twice.
+    mode: str | None = None
+    #: Whether its tables hold all the sources, so that compiled code need not work any out.
+    tabulated = True
+
+    @property
+    def has_absent(self) -> bool:
+        """Whether links can lead off the grid. Such a link reads 0, and its source is its own unit."""
+        return self.mode == "constant"
 
     def _measure(self, ptr: np.ndarray, sources: int) -> None:
         degrees = np.diff(ptr)
@@ -55,6 +64,16 @@ class Layout(ABC):
     @abstractmethod
     def indices(self, start: int, stop: int) -> np.ndarray:
         """The sources of the units from `start` to `stop`, end to end."""
+
+    def absent(self, start: int, stop: int) -> np.ndarray | None:
+        """For each link of those units, whether it is absent. None unless the layout `has_absent`."""
+        return None
+
+    def tiled(self, copies: int) -> "Layout":
+        """So many copies of these links, with both the units and the sources of one after another's."""
+        require_memory(12 * copies * self.total, f"{copies * self.total:,} links")
+        index = np.add.outer(np.arange(copies) * self.sources, self.indices(0, self.units))
+        return Csr(offsets_of(np.tile(np.diff(self.ptr), copies)), index.ravel(), copies * self.sources)
 
     @abstractmethod
     def addressing(self) -> tuple[str, Any]:
@@ -128,6 +147,13 @@ class Runs(Layout):
     def indices(self, start: int, stop: int) -> np.ndarray:
         return ranges(*self.runs(start, stop)[1:])
 
+    def tiled(self, copies: int) -> "Runs":
+        _, first, length = self.runs(0, self.units)
+        require_memory(48 * copies * len(first), f"{copies * self.total:,} links")
+        run_ptr = offsets_of(np.tile(np.diff(self.run_ptr), copies))
+        first = np.add.outer(np.arange(copies) * self.sources, first).ravel()
+        return Runs(run_ptr, first, np.tile(length, copies), copies * self.sources)
+
     def addressing(self) -> tuple[str, Any]:
         if self.max_runs == 1 and self.min_degree == self.max_degree:
             steps = np.diff(self.run_shift)
@@ -170,12 +196,13 @@ class Zones:
             np.ravel_multi_index([c - np.clip(c, low, high) + low for c, low, high in axes], self.counts)
         )
 
+    def first_positions(self) -> list[np.ndarray]:
+        """For each axis, the first position of each of its zones."""
+        return [offsets_of(widths)[:-1] for widths in self.widths()]
+
     def first_units(self) -> np.ndarray:
         """The first unit of each zone."""
-        axes = zip(np.indices(self.counts).reshape(len(self.shape), -1), self.low, self.high)
-        return np.asarray(
-            np.ravel_multi_index([z + (z > low) * (high - low) for z, low, high in axes], self.shape)
-        )
+        return np.ravel(np.ravel_multi_index(np.ix_(*self.first_positions()), self.shape))
 
     def widths(self) -> list[np.ndarray]:
         """For each axis, how many positions each of its zones covers."""
@@ -183,37 +210,69 @@ class Zones:
         return [1 + (np.arange(count) == low) * (high - low) for count, low, high in axes]
 
 
-class Stencil(Layout):
-    """Offsets from a unit to its sources, listed once for each zone of a grid.
+class Grid(Layout):
+    """Links between two grids of one shape, at offsets that are the same throughout each of its `zones`."""
 
-    A unit u in zone z links to `u + offset[zone_ptr[z]:zone_ptr[z + 1]]`.
-    """
+    zones: Zones
+    #: If there is a `mode`: a row for each axis, with the steps that each link takes along it.
+    moves: np.ndarray
 
-    name = "grid stencil"
-
-    def __init__(self, zones: Zones, zone_ptr: np.ndarray, offset: np.ndarray) -> None:
-        self.zones, self.zone_ptr, self.offset = zones, zone_ptr.astype(np.int64), offset.astype(np.int64)
+    def _measure_zones(self, degrees: np.ndarray) -> None:
+        zones = self.zones
+        #: The number of links of a unit in each zone.
+        self.degrees = degrees
         self.units = self.sources = math.prod(zones.shape)
         #: No source is farther from its unit, but for those that wrap round the first axis.
         self.reach = (zones.low[0] + 1) * math.prod(zones.shape[1:])
-        degrees = np.diff(zone_ptr)
         self.min_degree, self.max_degree = int(degrees.min()), int(degrees.max())
         members = functools.reduce(np.multiply.outer, zones.widths()).ravel()
         self.total = int(degrees @ members)
 
     @functools.cached_property
     def ptr(self) -> np.ndarray:  # type: ignore[override]
-        degrees = np.diff(self.zone_ptr).reshape(self.zones.counts)
+        degrees = self.degrees.reshape(self.zones.counts)
         for axis, widths in enumerate(self.zones.widths()):
             degrees = np.repeat(degrees, widths, axis)
         return offsets_of(degrees.ravel())
 
-    def indices(self, start: int, stop: int) -> np.ndarray:
-        units = np.arange(start, stop)
-        zone = self.zones.of(units)
-        first = self.zone_ptr[zone]
-        degrees = self.zone_ptr[zone + 1] - first
-        return np.repeat(units, degrees) + self.offset[ranges(first, degrees)]
-
     def addressing(self) -> tuple[str, Any]:
         return "offsets", min(self.max_degree, UNROLLED_LINKS + 1)
+
+
+class Stencil(Grid):
+    """Offsets from a unit to its sources, listed once for each zone of a grid.
+
+    A unit u in zone z links to `u + offset[zone_ptr[z]:zone_ptr[z + 1]]`.
+    """
+
+    name = "grid stencil"
+    #: If it `has_absent` links: 1 for each offset that stands for one, else 0.
+    is_absent: np.ndarray | None = None
+
+    def __init__(self, zones: Zones, zone_ptr: np.ndarray, offset: np.ndarray) -> None:
+        self.zones, self.zone_ptr = zones, zone_ptr.astype(np.int64)
+        self.offset = np.ascontiguousarray(offset, np.int64)
+        self._measure_zones(np.diff(self.zone_ptr))
+
+    def _entries(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many links each unit has, and where the offsets of them all lie."""
+        zone = self.zones.of(units)
+        degrees = self.degrees[zone]
+        return degrees, ranges(self.zone_ptr[zone], degrees)
+
+    def indices(self, start: int, stop: int) -> np.ndarray:
+        degrees, entries = self._entries(units := np.arange(start, stop))
+        return np.repeat(units, degrees) + self.offset[entries]
+
+    def absent(self, start: int, stop: int) -> np.ndarray | None:
+        if self.is_absent is None:
+            return None
+        return self.is_absent[self._entries(np.arange(start, stop))[1]] != 0
+
+    def tiled(self, copies: int) -> "Stencil":
+        zones = Zones((copies, *self.zones.shape), (0, *self.zones.low))
+        tiled = Stencil(zones, self.zone_ptr, self.offset)
+        if self.mode:
+            tiled.mode, tiled.is_absent = self.mode, self.is_absent
+            tiled.moves = np.pad(self.moves, ((1, 0), (0, 0)))
+        return tiled

@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import enum
 import functools
 import math
 import weakref
@@ -16,6 +17,13 @@ from jlayer_py.storage.memory import require_memory, writable
 from jlayer_py.unit.spec import Field, Form, UnitSpec
 
 _REBUILT = ("cells", "key", "units", "views", "stamps", "stamp_cells")
+
+
+class Copies(enum.Enum):
+    """How the links of a `replicated` relation compare from one copy to the next."""
+
+    ALIKE = "every copy has the same links"
+    UNLIKE = "no link joins two copies, but their links may differ"
 
 
 @dataclass(eq=False)
@@ -33,6 +41,7 @@ class Wiring:
     peer_shape: tuple[int, ...]
     peer_labels: list[Any] | None
     peers: Layout | None = None
+    copies: Copies | None = None
 
     @property
     def pairs(self) -> Layout:
@@ -44,7 +53,8 @@ class Wiring:
         """What compiled code may assume of this wiring."""
         layout, associated = self.layout, self.peers is not None
         (addressing, detail), even = layout.addressing(), layout.min_degree == layout.max_degree > 0
-        return addressing, layout.name, detail, even, self.field, associated, self.source is None
+        stencil = layout.mode is not None, layout.has_absent, layout.tabulated
+        return addressing, layout.name, detail, even, self.field, associated, *stencil, self.source is None
 
 
 class Store:

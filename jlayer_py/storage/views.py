@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jlayer_py.errors import writes_through_links
+from jlayer_py.errors import writes_through_constant, writes_through_links
 from jlayer_py.storage.arithmetic import Live, handed_out
 from jlayer_py.storage.snapshots import is_basic, locked, lost_write
 from jlayer_py.unit.numbers import Number, Record, plain_record, widen
@@ -54,7 +54,7 @@ def _write_members(store: Any, field: Field, index: int, members: dict[str, Any]
 def write_vector(store: Any, field: Field, index: int, values: Any) -> None:
     """Assign to a unit's vector, or through all its links."""
     view = view_of(store, field, index)
-    if values is view:
+    if values is view and not isinstance(view, PaddedView):
         return
     if isinstance(view, ObjectsView):
         view[...] = values
@@ -225,6 +225,46 @@ class EnumsView(NumbersView):
         return self._number.enum(item) if isinstance(item, int) else item  # type: ignore[misc]
 
 
+class PaddedView(NumbersView):
+    """The links of a stencil with mode "constant": the absent ones read as zero, and none can be written."""
+
+    __slots__ = ("_absent",)
+
+    def __init__(
+        self, store: Any, field: Field, column: str, number: Number, where: np.ndarray, absent: np.ndarray
+    ) -> None:
+        super().__init__(store, field, column, number, where)
+        self._absent = absent
+
+    def _jl_detach(self) -> None:
+        """The assignment that this prepares for is refused, so the view stays live."""
+
+    def _read(self) -> np.ndarray:
+        values = super()._read()
+        values[self._absent] = 0
+        return values
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        item, number = super().__getitem__(key), self._number
+        if not isinstance(key, int | np.integer):
+            return item
+        return (number.enum or number.kind)(0 if self._absent[int(key)] else item)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(key, int | np.integer) and not self._read_only:
+            super().__getitem__(key)  # an index that is out of range comes first, as in compiled code
+            raise writes_through_constant(self._label)
+        super().__setitem__(key, value)
+
+    def _checked_write(self, key: Any, value: Any) -> tuple[np.ndarray, np.ndarray]:
+        if self._absent[self._checked(key)].size:
+            raise writes_through_constant(self._label)
+        return super()._checked_write(key, value)
+
+
 def numbers_view(
     store: Any, field: Field, column: str, number: Number, where: range | np.ndarray
 ) -> NumbersView:
@@ -287,9 +327,10 @@ def links_view(store: Any, field: Field, index: int) -> Any:
     target = source.spec.fields[name]
     if target.form is Form.RECORD and not member:
         return ObjectsView(field.label, source, target, where)
-    return _at_home(
-        numbers_view(source, field, wiring.field, target.numbers[wiring.field], where), store, field, index
-    )
+    linked = source, field, wiring.field, target.numbers[wiring.field], where
+    absent = wiring.layout.absent(index, index + 1)
+    view = numbers_view(*linked) if absent is None else PaddedView(*linked, absent)
+    return _at_home(view, store, field, index)
 
 
 def vector_view(store: Any, field: Field, index: int) -> NumbersView:

@@ -171,6 +171,9 @@ class Wiring:
     #: Whether it belongs to the layer that the kernel sweeps.
     of_sweep: bool = False
     description: str = ""
+    #: As the layout's attributes of these names.
+    has_absent: bool = False
+    tabulated: bool = True
 
 
 @dataclass(frozen=True)
@@ -232,7 +235,8 @@ def load(pointer: Operand, index: Operand, alias_class: int = 0) -> Expr:
 
 
 def link(name: str, wiring: Wiring, *operands: Operand) -> Expr:
-    return Link(name, op(name, *operands).operands, INT, wiring)
+    checked = op(name, *operands)
+    return Link(name, checked.operands, checked.type, wiring)
 
 
 def convert(value: Operand, to: Type) -> Expr:

@@ -102,6 +102,8 @@ _add("nearby", Operation((INT, INT, INT), INT))
 # How many links a unit has, the number of its first, and the unit at the far end of one. See `Link`.
 _add("link_count link_start", Operation((INT,), INT))
 _add("link_source", Operation((INT, INT), INT))
+# Whether a link leads off the grid. Its source is then the unit itself, so that it is safe to load from.
+_add("link_absent", Operation((INT, INT), BOOL))
 # The position of a unit along an axis, given the layer's shape.
 _add("coordinate", Operation((INT, INT), INT, more=True))
 

@@ -1,11 +1,16 @@
 """Finding any unit's links and position in the way that always works: from the tables of their layout."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from jlayer_py.compiler import ir
 from jlayer_py.compiler.ir import Expr, op
+from jlayer_py.compiler.passes import footprints
 from jlayer_py.compiler.passes.editing import at_top, unit_loop
-from jlayer_py.compiler.procedure import Input, Procedure
+from jlayer_py.compiler.procedure import PRIVATE, Input, Procedure
+
+T = TypeVar("T")
 
 
 def run(procedure: Procedure, body: ir.Body) -> ir.Body:
@@ -16,14 +21,18 @@ def run(procedure: Procedure, body: ir.Body) -> ir.Body:
         inner = ir.rewritten(loop.body, addresses.statement)
         return loop.but(body=at_top(procedure.sweep, inner, addresses.top))
 
-    return ir.rewritten(unit_loop(body, over_units), addresses.statement)
+    body = ir.rewritten(unit_loop(body, over_units), addresses.statement)
+    return ir.frozen([addresses.setup, body])
+
+
+def array_of(procedure: Procedure, wiring: ir.Wiring, name: str) -> Expr:
+    element = str(wiring.detail) if name == "index" else "int64"
+    return procedure.array_input(f"{wiring.name}_{name}", f"{wiring.layout}.{name}", element)
 
 
 def table(procedure: Procedure, wiring: ir.Wiring, name: str, index: Expr) -> Expr:
     """An entry of one of a layout's arrays."""
-    element = str(wiring.detail) if name == "index" else "int64"
-    pointer = procedure.array_input(f"{wiring.name}_{name}", f"{wiring.layout}.{name}", element)
-    return ir.load(pointer, index, ir.READ_ONLY)
+    return ir.load(array_of(procedure, wiring, name), index, ir.READ_ONLY)
 
 
 def shape_of(procedure: Procedure, wiring: ir.Wiring) -> list[Expr]:
@@ -38,22 +47,58 @@ def unravelled(index: Expr, shape: Sequence[Expr]) -> list[Expr]:
     return [index, *position]
 
 
-def zone_at(procedure: Procedure, wiring: ir.Wiring, position: Sequence[Expr]) -> tuple[ir.Var, ir.Var, Expr]:
-    """Where a unit's offsets start, their number, and the units left in its zone's row."""
+@dataclass(frozen=True)
+class Zone:
+    """The links of the units in one zone of a stencil, and how many units are `left` in its row.
+
+    Their offsets lie in a table from `first` on. So does, in another, whether each link is absent.
+    """
+
+    offsets: Expr
+    absences: Expr | None
+    alias_class: int
+    first: Expr
+    count: ir.Var
+    left: Expr
+
+    def offset(self, link: Expr) -> Expr:
+        return ir.load(self.offsets, self.first + link, self.alias_class)
+
+    def is_absent(self, link: Expr) -> Expr:
+        assert self.absences is not None
+        return ir.load(self.absences, self.first + link, self.alias_class).ne(0)
+
+
+def zone_at(
+    procedure: Procedure, wiring: ir.Wiring, position: Sequence[Expr], setup: ir.Draft, alias_class: int
+) -> Zone:
+    """The zone of a position.
+
+    If the layout has no table of offsets, this place in the code gets one of that `alias_class`, which is
+    filled here. `setup` must then run once before, outside any loop.
+    """
     zones, zone = procedure.guards.fetch(f"{wiring.layout}.zones"), ir.expr(0)
-    for axis, coordinate in enumerate(position):
+    coordinates = [procedure.variable("at", coordinate) for coordinate in position]
+    for axis, at in enumerate(coordinates):
         low, high, count = (
             procedure.size_input(f"zone_{name}", f"{zones}.{name}[{axis}]")
             for name in ("low", "high", "counts")
         )
-        at = procedure.variable("at", coordinate)
         inner = procedure.variable("inner", op("min", op("max", at, low), high))
         zone = zone * count + (at - inner + low)
-    zone = procedure.variable("zone", zone)
-    first = procedure.variable(f"{wiring.name}_offsets", table(procedure, wiring, "zone_ptr", zone))
-    count = procedure.variable(f"{wiring.name}_count", table(procedure, wiring, "zone_ptr", zone + 1) - first)
+    zone, left = procedure.variable("zone", zone), ir.select(at.eq(inner), high - at, 0) + 1
+    tables: tuple[Expr, Expr | None, int, Expr]
+    if wiring.tabulated:
+        first = procedure.variable(f"{wiring.name}_offsets", table(procedure, wiring, "zone_ptr", zone))
+        links = table(procedure, wiring, "zone_ptr", zone + 1) - first
+        absences = array_of(procedure, wiring, "is_absent") if wiring.has_absent else None
+        tables = array_of(procedure, wiring, "offset"), absences, ir.READ_ONLY, first
+    else:
+        scratch = footprints.Scratch(procedure, wiring, setup, alias_class)
+        links, tables = scratch.count, (*scratch.filled(zone, coordinates), alias_class, ir.expr(0))
+    count = procedure.variable(f"{wiring.name}_count", links)
     procedure.bounds[count] = 0, wiring.most
-    return first, count, ir.select(at.eq(inner), high - at, 0) + 1
+    return Zone(*tables, count, left)
 
 
 def run_of(procedure: Procedure, wiring: ir.Wiring, unit: Expr, first: Expr, link: Expr) -> Expr:
@@ -78,8 +123,10 @@ class _Addresses:
     def __init__(self, procedure: Procedure) -> None:
         self.procedure = procedure
         #: What is worked out once for the unit being run, and the statements that do it.
-        self.own: dict[tuple[ir.Wiring, str], Sequence[Expr]] = {}
+        self.own: dict[tuple[ir.Wiring, str], Any] = {}
         self.top: ir.Draft = []
+        #: What runs once, at the start of the kernel.
+        self.setup: ir.Draft = []
 
     def statement(self, node: ir.Statement) -> ir.Body:
         with self.procedure.into(before := ir.Draft()):
@@ -90,6 +137,8 @@ class _Addresses:
             unit, wiring = code.args[0], code.wiring
             if code.name == "link_source":
                 return self.source(wiring, unit, code.args[1])
+            if code.name == "link_absent":
+                return self.zone(wiring, unit).is_absent(code.args[1])
             return self.start(wiring, unit) if code.name == "link_start" else self.count(wiring, unit)
         match code:
             case ir.Op("coordinate", (unit, ir.Literal(axis), *shape)):
@@ -99,32 +148,35 @@ class _Addresses:
     def is_own(self, wiring: ir.Wiring, unit: Expr) -> bool:
         return wiring.of_sweep and self.procedure.sweep is not None and unit == self.procedure.sweep.unit
 
-    def once(
-        self, wiring: ir.Wiring, unit: Expr, what: str, make: Callable[[], Sequence[Expr]]
-    ) -> Sequence[Expr]:
+    def once(self, wiring: ir.Wiring, unit: Expr, what: str, make: Callable[[], T]) -> T:
         if not self.is_own(wiring, unit):
             return make()
         if (wiring, what) not in self.own:
             with self.procedure.into(self.top):
-                self.own[wiring, what] = [
-                    self.procedure.variable(f"{wiring.name}_{what}", part) for part in make()
-                ]
-        return self.own[wiring, what]
+                self.own[wiring, what] = make()
+        found: T = self.own[wiring, what]
+        return found
 
     def entry(self, wiring: ir.Wiring, unit: Expr, name: str) -> Expr:
-        return self.once(wiring, unit, name, lambda: [table(self.procedure, wiring, name, unit)])[0]
+        entry = table(self.procedure, wiring, name, unit)
+        if not self.is_own(wiring, unit):
+            return entry
+        return self.once(wiring, unit, name, lambda: self.procedure.variable(f"{wiring.name}_{name}", entry))
 
-    def zone(self, wiring: ir.Wiring, unit: Expr) -> Sequence[Expr]:
+    def zone(self, wiring: ir.Wiring, unit: Expr) -> Zone:
         procedure = self.procedure
         position = unravelled(unit, shape_of(procedure, wiring))
-        return self.once(wiring, unit, "zone", lambda: zone_at(procedure, wiring, position)[:2])
+        # A table that is filled among the statements that read it must not pass for one that never changes.
+        return self.once(
+            wiring, unit, "zone", lambda: zone_at(procedure, wiring, position, self.setup, PRIVATE)
+        )
 
     def start(self, wiring: ir.Wiring, unit: Expr) -> Expr:
         return unit * wiring.each if wiring.each else self.entry(wiring, unit, "ptr")
 
     def count(self, wiring: ir.Wiring, unit: Expr) -> Expr:
         if wiring.addressing == "offsets":
-            return self.zone(wiring, unit)[1]
+            return self.zone(wiring, unit).count
         return wiring.each or table(self.procedure, wiring, "ptr", unit + 1) - self.start(wiring, unit)
 
     def source(self, wiring: ir.Wiring, unit: Expr, link: Expr) -> Expr:
@@ -132,9 +184,7 @@ class _Addresses:
         if wiring.addressing == "index":
             return op("scattered", table(procedure, wiring, "index", self.start(wiring, unit) + link))
         if wiring.addressing == "offsets":
-            return op(
-                "scattered", unit + table(procedure, wiring, "offset", self.zone(wiring, unit)[0] + link)
-            )
+            return op("scattered", unit + self.zone(wiring, unit).offset(link))
         if wiring.addressing == "runs":
             run = run_of(procedure, wiring, unit, self.entry(wiring, unit, "run_ptr"), link)
             return link + table(procedure, wiring, "run_shift", run)

@@ -43,13 +43,16 @@ class _Rows:
             return [*rows, unit - first + column][int(code.args[1].value)]
         if not isinstance(code, ir.Link) or code.wiring.addressing != "offsets" or not code.wiring.of_sweep:
             return code
-        offsets, count = self.zone(code.wiring)
+        zone = self.zone(code.wiring)
+        count = zone.count
         if code.name == "link_count":
             return count
         if code.name == "link_start":
             return self.base(code.wiring) + (unit - first) * count
         link = code.args[1]
-        source = unit + addressing.table(self.procedure, code.wiring, "offset", offsets + link)
+        if code.name == "link_absent":
+            return zone.is_absent(link)
+        source = unit + zone.offset(link)
         return op(
             "nearby", source if code.wiring.most <= UNROLLED_LINKS else op("scattered", source), link, count
         )
@@ -71,13 +74,14 @@ class _Rows:
         procedure.bounds |= dict.fromkeys(found, (0, ir.MAX_LENGTH))
         return [*found]
 
-    def _zone(self, wiring: ir.Wiring) -> tuple[Expr, Expr]:
+    def _zone(self, wiring: ir.Wiring) -> addressing.Zone:
         position = self.position(tuple(addressing.shape_of(self.procedure, wiring)))
-        offsets, count, units = addressing.zone_at(self.procedure, wiring, position)
-        cut(self.procedure, self.loop, self.loop.first + units)
+        # Only the head fills a table of offsets, so for the length of a segment it is like any other.
+        zone = addressing.zone_at(self.procedure, wiring, position, self.setup, ir.READ_ONLY)
+        cut(self.procedure, self.loop, self.loop.first + zone.left)
         if wiring.most <= UNROLLED_LINKS:
-            self.usual.append((count, wiring.most))
-        return offsets, count
+            self.usual.append((zone.count, wiring.most))
+        return zone
 
     def _base(self, wiring: ir.Wiring) -> Expr:
         return self.procedure.variable(

@@ -27,6 +27,9 @@ class Links:
     even: bool
     field: str | None
     associated: bool
+    may_repeat: bool
+    has_absent: bool
+    tabulated: bool
 
     def length(self, fn: Function, unit: Unit) -> Num:
         length = self._each(fn) or self._asked(fn, "count", unit).but(hi=self._most)
@@ -43,6 +46,13 @@ class Links:
         """The flat index of the source of one of the unit's links."""
         return Num(ir.link("link_source", self.wiring(fn), unit.index, link), int, 0, MAX_LENGTH)
 
+    def or_zero(self, fn: Function, unit: Unit, link: Num, value: Num) -> Num:
+        """What one of the unit's links reads, given the `value` of its source."""
+        if not self.has_absent:
+            return value
+        absent = ir.link("link_absent", self.wiring(fn), unit.index, link)
+        return fn.let("linked", value.but(code=ir.select(absent, ir.zero(value.code.type), value)))
+
     def wiring(self, fn: Function) -> ir.Wiring:
         store, each = self.store, self._each(fn)
         return ir.Wiring(
@@ -50,6 +60,8 @@ class Links:
             each=each.code if each else None,
             of_sweep=fn.running is not None and store is fn.running.layer.store,
             description=f"{store.spec.name}.{self.name}: {self.layout_name}",
+            has_absent=self.has_absent,
+            tabulated=self.tabulated,
         )
 
     @property

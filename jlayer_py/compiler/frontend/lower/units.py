@@ -21,12 +21,12 @@ from jlayer_py.compiler.frontend.emit.scalars import plain
 from jlayer_py.compiler.frontend.emit.values import MAX_LENGTH, Num, Unsupported, Value, const, stored
 from jlayer_py.compiler.frontend.lower import arrays, known, stores
 from jlayer_py.compiler.frontend.lower.links import links_of
-from jlayer_py.errors import writes_through_links
+from jlayer_py.errors import writes_through_constant, writes_through_links
 from jlayer_py.unit.numbers import Record
 from jlayer_py.unit.spec import Field, Form
 
 
-def read_column(fn: Function, unit: Unit, path: str) -> Value:
+def read_column(fn: Function, unit: Unit, path: str) -> Num:
     cells = stores.column(fn, unit.store, path, unit.past)
     if fn.running and unit.owner == SELF:
         fn.running.own_loads.add(ir.load(cells, unit.index, fn.alias_class(cells)))
@@ -115,12 +115,20 @@ def _links(fn: Function, unit: Unit, field: Field) -> View:
             put=lambda index, value: fn.write_attribute(linked(index), target.name, value),
         )
     cells = stores.column(fn, source, path, past)
+
+    def put(index: arrays.Index, value: Value) -> None:
+        if links.has_absent and not past:
+            fn.fail(writes_through_constant(field.label))
+        write_column(fn, linked(index), path, value, field.label)
+
+    # If two links can share a source, writing through one changes what another has yet to read.
+    way = None if links.may_repeat else (links, unit.index.code)
     return dataclasses.replace(
         view,
         sample=stored(cells.number),
-        get=lambda index: read_column(fn, linked(index), path),
-        put=lambda index, value: write_column(fn, linked(index), path, value, field.label),
-        reads=frozenset((home, (links, unit.index.code)) for home in cells.homes),
+        get=lambda index: links.or_zero(fn, unit, index[0], read_column(fn, linked(index), path)),
+        put=put,
+        reads=frozenset((home, way) for home in cells.homes),
     )
 
 

@@ -4,11 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from jlayer_py.errors import writes_through_constant
 from jlayer_py.layer.fields import FieldLayer, member_arrays, snapshot
 from jlayer_py.layer.wiring import associate, connect
 from jlayer_py.relation.graphs import is_graph, to_graph
 from jlayer_py.relation.matrices import is_sparse, labelled_matrix, link_values, to_matrix
 from jlayer_py.relation.pairs import End, Ends
+from jlayer_py.relation.replicas import is_sparse_list, replica_values, stack_shape
+from jlayer_py.relation.stencils import by_pair
 from jlayer_py.storage.layouts import ranges
 from jlayer_py.storage.snapshots import Snapshot, is_basic, locked
 from jlayer_py.storage.store import Wiring
@@ -98,26 +101,45 @@ class PerLinkLayer(FieldLayer):
 
     def _flat(self, values: Any, wide: bool = False) -> Any:
         """`values` in link order. If `wide`, they need not fit the field's own width."""
-        layout, number = self._wiring.layout, self._number
+        wiring, number = self._wiring, self._number
         if is_table(values) and values.ndim == 2 and self._ends.has_labels:
             values = labelled_matrix(values, self._ends, self._label)
         elif is_table(values) and values.index.nlevels > 1 and self._ends.has_labels:
             raise TypeError(
                 f"{self._label}: give weights by their edges as a graph or a DataFrame, not as a Series"
             )
-        elif not is_graph(values) and not is_sparse(values):
+        elif not (is_graph(values) or is_sparse(values) or (wiring.copies and is_sparse_list(values))):
             values = exact_array(values, self._label)
             if values.ndim < 2:
                 return values
-            # On a small ring a matrix can also look like a row of links for each unit, in another order.
-            is_matrix = values.shape == (layout.units, self._wiring.pairs.sources) and self._wiring.pairs.wrap
-            if values.shape[:-1] == self._jl_span.shape and not is_matrix:
-                if (np.diff(layout.ptr)[self._jl_span.units()] == values.shape[-1]).all():
-                    return values.reshape(-1)
+            if self._is_row_for_each_unit(values.shape):
+                return values.reshape(-1)
+        if wiring.pairs.mode:
+            raise self._not_for_a_stencil(values)
         self._whole("A matrix or a graph")
         assert number
         number = Number(WIDE[number.kind]) if wide else number
-        return link_values(values, self._wiring.pairs, self._ends, number, self._label)
+        if wiring.copies:
+            return replica_values(values, wiring.pairs, self._ends, wiring.copies, number, self._label)
+        return link_values(values, wiring.pairs, self._ends, number, self._label)
+
+    def _is_row_for_each_unit(self, shape: tuple[int, ...]) -> bool:
+        span, wiring = self._jl_span, self._wiring
+        is_stack = wiring.copies and span.order is None and shape == stack_shape(self._ends)
+        # On a small ring a matrix can also look like a row of links for each unit, in another order.
+        if wiring.pairs.wrap and (is_stack or shape == (wiring.pairs.units, wiring.pairs.sources)):
+            return False
+        return shape[:-1] == span.shape and bool(
+            (np.diff(wiring.layout.ptr)[span.units()] == shape[-1]).all()
+        )
+
+    def _not_for_a_stencil(self, values: Any) -> ValueError:
+        rows = (*self._jl_span.shape, self._wiring.layout.max_degree)
+        got = f"shape {values.shape}" if isinstance(values, np.ndarray) else f"a {type(values).__name__}"
+        return ValueError(
+            f"{self._label}: a stencil can repeat a pair, so it takes no matrix or graph. Expected a flat "
+            f"array of shape {self.shape} or a row for each unit, of shape {rows}, got {got}"
+        )
 
     def _whole(self, what: str) -> None:
         if self._jl_span.order is not None:
@@ -126,12 +148,16 @@ class PerLinkLayer(FieldLayer):
     def to_matrix(self, sparse: bool = False) -> Any:
         """The matrix whose entry `[x, y]` is the value on unit x's link to source y, over flat indices."""
         self._whole("to_matrix")
-        return to_matrix(self._stored(), self._wiring.pairs, sparse)
+        return to_matrix(*by_pair(self._stored(), self._wiring.pairs), sparse)
 
     def to_networkx(self) -> Any:
         """A `DiGraph` with an edge y -> x for each link of x to y, and the link's value as its `weight`."""
         self._whole("to_networkx")
-        return to_graph(self._wiring.pairs, self._ends, widen(self._stored()))
+        return self._graph(self._stored())
+
+    def _graph(self, values: np.ndarray) -> Any:
+        weights, pairs = by_pair(values, self._wiring.pairs)
+        return to_graph(pairs, self._ends, widen(weights))
 
     def __repr__(self) -> str:
         if self._links not in self._jl_span.store.wirings:
@@ -147,9 +173,9 @@ class LinksLayer(PerLinkLayer):
     def connect(self, source: Any, relation: Any) -> None:
         """Give the unit at x one link for each index y of `source` with `relation(x, y)`.
 
-        They are in row-major order of y or, for wrapped neighbours, of their offsets. `source` is a field
-        layer, or a layer if the links are units. Connecting again replaces the links and restarts their
-        `per=` vectors.
+        They are in row-major order of y or, for wrapped neighbours and stencils, of their offsets. `source`
+        is a field layer, or a layer if the links are units. Connecting again replaces the links and restarts
+        their `per=` vectors.
         """
         connect(self, source, relation)
 
@@ -185,7 +211,13 @@ class LinksLayer(PerLinkLayer):
     def _place(self) -> tuple[np.ndarray, Any]:
         layout = self._wiring.layout
         column = self._jl_span.store.source(self._links).columns[self._column]
-        return column, layout.indices(0, layout.units)[self._numbers()]
+        sources = layout.indices(0, layout.units)
+        if (absent := layout.absent(0, layout.units)) is None:
+            return column, sources[self._numbers()]
+        # Nothing writes through such links, so a copy will do.
+        values = column[sources]
+        values[absent] = 0
+        return values, self._numbers()
 
     def _member(self, name: str) -> "LinksLayer":
         return LinksLayer(self._jl_span, self._jl_field, f"{self._jl_path}.{name}")
@@ -201,6 +233,8 @@ class LinksLayer(PerLinkLayer):
         return (locked(self._read()) if is_basic(key) or isinstance(key, str) else self._read())[key]
 
     def __setitem__(self, key: Any, values: Any) -> None:
+        if self._wiring.layout.has_absent:
+            raise writes_through_constant(self._label)
         if not self._record:
             super().__setitem__(key, values)
             return
@@ -224,22 +258,26 @@ class LinksLayer(PerLinkLayer):
             )
         return super()._transposed()
 
+    def _ones(self) -> np.ndarray:
+        return np.ones(self._wiring.layout.total, np.int8)
+
     def _carries_values(self) -> bool:
         return self._wiring.peers is not None and not self._record
 
     def to_matrix(self, sparse: bool = False) -> Any:
-        """The matrix of associated cells or, for links made by `connect`, of ones where there is a link."""
+        """The matrix of associated cells or, for links made by `connect`, of how many links each pair has."""
         if self._carries_values():
             return super().to_matrix(sparse)
         self._whole("to_matrix")
-        return to_matrix(np.ones(self._wiring.layout.total, np.int8), self._wiring.pairs, sparse)
+        return to_matrix(*by_pair(self._ones(), self._wiring.pairs), sparse)
 
     def to_networkx(self) -> Any:
         """A `DiGraph` with an edge y -> x for each link of x to y. Associated cells become its weights."""
         if self._carries_values():
             return super().to_networkx()
         self._whole("to_networkx")
-        return to_graph(self._wiring.pairs, self._ends, None)
+        pairs = self._wiring.pairs
+        return self._graph(self._ones()) if pairs.mode else to_graph(pairs, self._ends, None)
 
     def __repr__(self) -> str:
         if self._links not in self._jl_span.store.wirings:

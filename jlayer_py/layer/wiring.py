@@ -24,10 +24,14 @@ def connect(links: FieldLayer, source: Any, relation: Any) -> None:
         )
     home = _whole(source._jl_span, field.label)
     _check_source(field, source)
-    layout = rule_of(relation).layout(Ends(_end(store), _end(home), _link_bytes(store, field)))
+    rule = rule_of(relation)
+    if rule.mode:
+        _check_stencil_source(field, source, rule.mode)
+    layout = rule.layout(Ends(_end(store), _end(home), _link_bytes(store, field)))
     path = source._jl_path if isinstance(source, FieldLayer) else None
+    wiring = Wiring(layout, None if home is store else home, path, home.shape, home.labels, None, rule.copies)
     with _all_or_nothing(store):
-        _wire(store, field, Wiring(layout, None if home is store else home, path, home.shape, home.labels))
+        _wire(store, field, wiring)
 
 
 def associate(links: FieldLayer, other: Any, relation: Any) -> None:
@@ -49,12 +53,18 @@ def associate(links: FieldLayer, other: Any, relation: Any) -> None:
     )
     cell = Field("cell", field.label, form, element, default=default)
     link_bytes = bytes_each(cell) + _link_bytes(store, field) + _link_bytes(far, far_field)
-    pairs = rule_of(relation).layout(Ends(_end(store), _end(far), link_bytes))
+    rule = rule_of(relation)
+    if rule.mode:
+        raise TypeError(
+            f"{field.label}: associate makes one cell for each pair, but a stencil can repeat a pair. "
+            "Use neighbors() instead."
+        )
+    pairs = rule.layout(Ends(_end(store), _end(far), link_bytes))
     by_x, by_y, transposed = cell_layouts(pairs, store.shape)
     cells = Store(UnitSpec(None, {"cell": cell}, {}), (pairs.total,))
     with _all_or_nothing(store), _all_or_nothing(far):
-        _wire(store, field, Wiring(by_x, cells, "cell", far.shape, far.labels, pairs))
-        _wire(far, far_field, Wiring(by_y, cells, "cell", store.shape, store.labels, transposed))
+        _wire(store, field, Wiring(by_x, cells, "cell", far.shape, far.labels, pairs, rule.copies))
+        _wire(far, far_field, Wiring(by_y, cells, "cell", store.shape, store.labels, transposed, rule.copies))
 
 
 def _wire(store: Store, field: Field, wiring: Wiring) -> None:
@@ -94,6 +104,20 @@ def _name(element: Any) -> str:
     if isinstance(element, str | Number | Record):
         return element if isinstance(element, str) else element.name
     return getattr(element, "__name__", "object")
+
+
+def _check_stencil_source(links: Field, source: FieldLayer | LayerBase, mode: str) -> None:
+    number = source._number if isinstance(source, FieldLayer) else None
+    if number is None:
+        raise TypeError(
+            f"{links.label}: a stencil connects numbers, but this is Links[{_name(links.element)}]. "
+            "Link to one number field, or use neighbors()."
+        )
+    if mode == "constant" and number.enum and 0 not in list(number.enum):
+        raise ValueError(
+            f'{links.label}: mode "constant" reads 0 beyond an edge, but {number.name} has no member with '
+            "that value. Add one, or choose another mode."
+        )
 
 
 def _check_source(links: Field, source: FieldLayer | LayerBase) -> None:

@@ -1,15 +1,15 @@
 """The rule behind every relation, and the ways to combine rules."""
 
-import functools
 import itertools
 
 import numpy as np
 
-from jlayer_py.relation.choose import layout_of_pairs, stencil_of
+from jlayer_py.relation.choose import layout_of_pairs
+from jlayer_py.relation.offsets import layout_of_offsets
 from jlayer_py.relation.order import Wrap, ordered
 from jlayer_py.relation.pairs import Ends, Pairs
-from jlayer_py.storage.layouts import UNROLLED_LINKS, Layout, Zones
-from jlayer_py.storage.memory import require_memory
+from jlayer_py.storage.layouts import UNROLLED_LINKS, Layout
+from jlayer_py.storage.store import Copies
 
 
 class Rule:
@@ -22,9 +22,17 @@ class Rule:
     far = False
     #: Whether all its pairs are those of `same` or `neighbors`.
     local = False
+    #: The mode of a stencil. That is a list of links and not a set of pairs, so it has only a `layout`.
+    mode: str | None = None
+    #: Set if it is replicated, so that no pair joins two places on the first axis.
+    copies: Copies | None = None
 
     def within(self, candidates: Pairs, ends: Ends) -> Pairs:
         """The related pairs among `candidates`."""
+        raise NotImplementedError
+
+    def offsets(self, ends: Ends) -> np.ndarray:
+        """If it has a `reach`, between layers of one shape: the offsets at which its answer is not `far`."""
         raise NotImplementedError
 
     def transposed(self) -> "Rule":
@@ -35,27 +43,17 @@ class Rule:
         return ()
 
     def layout(self, ends: Ends) -> Layout:
-        return ordered(self._layout_by_source(ends), ends.x.shape, self.wrap(ends))
-
-    def _layout_by_source(self, ends: Ends) -> Layout:
-        shape, sources = ends.x.shape, ends.y.size
-        if self.reach is None:
-            return self._layout_by_rows(ends)
-        if self.far:
+        shape, sources, wrap = ends.x.shape, ends.y.size, self.wrap(ends)
+        if self.reach is not None and self.far:
             ends.require_memory(ends.x.size * max(sources - (2 * self.reach + 1) ** len(shape), 0))
-        if self.far or shape != ends.y.shape or (len(shape) == 1 and 2 * self.reach > UNROLLED_LINKS):
-            return self._layout_by_rows(ends)
-        zones = Zones(shape, (self.reach,) * len(shape))
-        rows = zones.first_units()
-        pairs = self.within(Pairs.whole_rows(rows, sources), ends)
-        row, _, length = pairs.runs()
-        members = functools.reduce(np.multiply.outer, zones.widths()).ravel()
-        links = int(length @ members[zones.of(row)])
-        require_memory(links * ends.link_bytes + 32 * int(length.sum()), f"{links:,} links")
-        return stencil_of(zones, *pairs.listing(rows))
-
-    def _layout_by_rows(self, ends: Ends) -> Layout:
-        return layout_of_pairs(self.within(Pairs.whole_rows(np.arange(ends.x.size), ends.y.size), ends), ends)
+        elif self.reach is not None and shape == ends.y.shape:
+            # A wide band along one axis is better held as runs.
+            if len(shape) > 1 or 2 * self.reach <= UNROLLED_LINKS:
+                layout = layout_of_offsets(self.offsets(ends), shape, wrap)
+                ends.require_memory(layout.total)
+                return layout
+        pairs = self.within(Pairs.whole_rows(np.arange(ends.x.size), sources), ends)
+        return ordered(layout_of_pairs(pairs, ends), shape, wrap)
 
 
 class Not(Rule):
@@ -64,6 +62,9 @@ class Not(Rule):
 
     def within(self, candidates: Pairs, ends: Ends) -> Pairs:
         return candidates - self.rule.within(candidates, ends)
+
+    def offsets(self, ends: Ends) -> np.ndarray:
+        return self.rule.offsets(ends)
 
     def transposed(self) -> Rule:
         return Not(self.rule.transposed())
@@ -80,11 +81,21 @@ class Both(Rule):
             self.reach = max(left.reach, right.reach)
         self.far = (left.far or right.far) if union else (left.far and right.far)
         self.local = (left.local and right.local) if union else (left.local or right.local)
+        confined = (rule.copies or (rule.reach == 0 and not rule.far) for rule in self.rules)
+        if (left.copies or right.copies) and (not union or all(confined)):
+            self.copies = Copies.UNLIKE
 
     def within(self, candidates: Pairs, ends: Ends) -> Pairs:
         first, second = sorted(self.rules, key=lambda rule: rule.tests_pairs)
         found = first.within(candidates, ends)
         return found | second.within(candidates - found, ends) if self.union else second.within(found, ends)
+
+    def offsets(self, ends: Ends) -> np.ndarray:
+        sets = [rule.offsets(ends) for rule in self.rules]
+        keys = np.sort(np.concatenate(sets))
+        keys = keys[np.diff(keys, prepend=-1) != 0]
+        left, right = (np.isin(keys, own, True) != rule.far for rule, own in zip(self.rules, sets))
+        return keys[(left | right if self.union else left & right) != self.far]
 
     def wrap(self, ends: Ends) -> Wrap:
         if self.union and not self.local:

@@ -42,7 +42,7 @@ def layout_of_listing(ptr: np.ndarray, index: np.ndarray, ends: Ends) -> Layout:
     return _as_stencil(csr, ends) or csr
 
 
-def stencil_of(zones: Zones, ptr: np.ndarray, index: np.ndarray) -> Stencil:
+def _stencil_of(zones: Zones, ptr: np.ndarray, index: np.ndarray) -> Stencil:
     """The stencil in which the first unit of each zone has the listed sources."""
     return Stencil(zones, ptr, index - np.repeat(zones.first_units(), np.diff(ptr)))
 
@@ -64,7 +64,7 @@ def _as_stencil(layout: Layout, ends: Ends) -> Stencil | None:
         if 4 * np.prod(zones.counts) > 3 * layout.units or np.prod(zones.counts) > 4096:
             return None
     rows = [layout.indices(unit, unit + 1) for unit in zones.first_units()]
-    stencil = stencil_of(zones, offsets_of(np.array([len(row) for row in rows])), np.concatenate(rows))
+    stencil = _stencil_of(zones, offsets_of(np.array([len(row) for row in rows])), np.concatenate(rows))
     alike = np.array_equal(stencil.ptr, layout.ptr) and all(
         np.array_equal(stencil.indices(*block), layout.indices(*block)) for block in layout.blocks()
     )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.relation.algebra import Rule
+from jlayer_py.relation.offsets import zero_key
 from jlayer_py.relation.order import Wrap
 from jlayer_py.relation.pairs import BYTES_PER_RUN, Ends, Pairs
 from jlayer_py.storage.memory import require_memory
@@ -15,6 +16,9 @@ class Full(Rule):
 
     def within(self, candidates: Pairs, ends: Ends) -> Pairs:
         return candidates
+
+    def offsets(self, ends: Ends) -> np.ndarray:
+        return np.empty(0, np.int64)
 
     def __repr__(self) -> str:
         return "full"
@@ -31,6 +35,9 @@ class Same(Rule):
         inside = (position.T < ends.y.shape).all(axis=1)
         sources = np.asarray(np.ravel_multi_index(tuple(position[:, inside]), ends.y.shape))
         return candidates & Pairs.listed(rows[inside], sources, ends.y.size)
+
+    def offsets(self, ends: Ends) -> np.ndarray:
+        return np.array([zero_key(ends.x.shape)])
 
     def __repr__(self) -> str:
         return "same"
@@ -84,6 +91,17 @@ class Neighbors(Rule):
         near = candidates & Pairs(np.sort(np.concatenate(edges)), ends.y.size)
         return near - Same().within(near, ends)
 
+    def offsets(self, ends: Ends) -> np.ndarray:
+        radius = min(self.radius, sum(ends.x.shape))
+        keys, distance = np.zeros(1, np.int64), np.zeros(1, np.int64)
+        for n, wraps in zip(ends.x.shape, self._flags(ends)):
+            steps, apart = _steps_within(radius, n, wraps)
+            require_memory(BYTES_PER_RUN * len(keys) * len(steps), f"{self!r} on {ends.x.size:,} units")
+            distance = (np.maximum if self.diagonal else np.add).outer(distance, apart)
+            near = distance <= radius
+            keys, distance = np.add.outer(keys * (2 * n - 1), steps + n - 1)[near], distance[near]
+        return keys[distance > 0]
+
     def _lines(self, rows: int, ends: Ends) -> tuple[np.ndarray, np.ndarray]:
         """The offset (a column) of each line that holds neighbours, and the steps left to take along it."""
         sizes = list(map(max, ends.x.shape, ends.y.shape))
@@ -102,6 +120,15 @@ class Neighbors(Rule):
 
     def __repr__(self) -> str:
         return f"neighbors(diagonal={self.diagonal}, radius={self.radius}, wrap={self.wraps})"
+
+
+def _steps_within(radius: int, n: int, wraps: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The differences between two positions on an axis that are within `radius`, and how far each is."""
+    steps = np.arange(-min(radius, n - 1), min(radius, n - 1) + 1)
+    if not wraps:
+        return steps, np.abs(steps)
+    steps = np.union1d(steps, steps - np.sign(steps) * n)
+    return steps, np.minimum(np.abs(steps), n - np.abs(steps))
 
 
 def _extent(steps: Any, n: int, wraps: bool) -> tuple[Any, Any]:

@@ -49,8 +49,8 @@ def labelled_matrix(frame: Any, ends: Ends, label: str) -> np.ndarray:
     return aligned(frame, label, ends.x.labels, ends.y.labels if frame.ndim == 2 else None)
 
 
-def dense_matrix(data: Any) -> np.ndarray:
-    matrix = exact_array(data, "the relation")
+def dense_matrix(data: Any, label: str = "the relation") -> np.ndarray:
+    matrix = exact_array(data, label)
     # Lists with huge or infinite entries come as objects, but only their being non-zero matters.
     if matrix.dtype == object and all(isinstance(entry, numbers.Real | np.bool_) for entry in matrix.flat):
         return matrix.astype(float)
@@ -97,6 +97,14 @@ class Listed(Rule):
 
     def __repr__(self) -> str:
         return f"<{type(self.data).__name__}>" + (".T" if self.swapped else "")
+
+
+def graph_matrix(graph: Any, ends: Ends, number: Number, label: str) -> Any:
+    """The weights of a graph as a sparse matrix."""
+    from scipy.sparse import csr_array
+
+    x, y, weights = edge_list(graph, ends, weighted=True)
+    return csr_array((number.fit_array(weights, label), (x, y)), (ends.x.size, ends.y.size))
 
 
 def link_values(data: Any, layout: Layout, ends: Ends, number: Number, label: str) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jlayer_py.storage.layouts import offsets_of, ranges
+from jlayer_py.storage.layouts import ranges
 from jlayer_py.storage.memory import require_memory
 
 BYTES_PER_RUN = 64
@@ -74,10 +74,23 @@ class Pairs:
         row = self.edges[::2] // (self.sources + 1)
         return row[np.diff(row, prepend=-1) != 0]
 
-    def listing(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The offset of each of `rows` (which hold every pair) into the list of sources, and that list."""
+    def tiled(self, units: int, copies: int) -> "Pairs":
+        """These pairs of so many `units`, repeated in blocks down the diagonal."""
         row, first, length = self.runs()
-        return offsets_of(length)[np.append(np.searchsorted(row, rows), len(row))], ranges(first, length)
+        width = copies * self.sources + 1
+        edges = (row * width + first)[:, None] + np.outer(length, [0, 1])
+        shifts = np.arange(copies) * (units * width + self.sources)
+        return Pairs(np.add.outer(shifts, edges.ravel()).ravel(), width - 1)
+
+    def overlaid(self, units: int, sources: int) -> "Pairs":
+        """The pairs that are in any of the blocks of this size down the diagonal."""
+        row, first, length = self.runs()
+        copy, row = np.divmod(row, units)
+        bounds = np.clip([first, first + length] - copy * sources, 0, sources)
+        starts, stops = np.sort((row * (sources + 1) + bounds)[:, bounds[0] < bounds[1]])
+        gaps = np.ones(len(starts) + 1, bool)
+        gaps[1:-1] = starts[1:] > stops[:-1]
+        return Pairs(np.column_stack([starts[gaps[:-1]], stops[gaps[1:]]]).ravel(), sources)
 
     def transposed(self, units: int) -> "Pairs":
         """The pairs (y, x). A run of them starts or stops wherever a row differs from the one before."""

@@ -11,11 +11,13 @@ from jlayer_py.relation.graphs import is_graph
 from jlayer_py.relation.grid import Full, Neighbors, Same
 from jlayer_py.relation.matrices import Listed, dense_matrix, is_sparse
 from jlayer_py.relation.predicate import Predicate
+from jlayer_py.relation.replicas import Replicated
+from jlayer_py.relation.stencils import Stenciled
 from jlayer_py.tables import is_table
 
 
 class Relation:
-    """Says which units x get a link to which sources y. Combine relations with `&`, `|`, `~` and `.T`.
+    """Says which units x get a link to which sources y. Combine relations with `&`, `|`, `-`, `~` and `.T`.
 
     Parameters
     ----------
@@ -33,20 +35,26 @@ class Relation:
             self._rule = rule_of(relation)
 
     def __and__(self, other: Any) -> "Relation":
-        return Relation(Both(rule_of(self), rule_of(other), union=False))
+        return Relation(Both(_combinable(self), _combinable(other), union=False))
 
     def __or__(self, other: Any) -> "Relation":
-        return Relation(Both(rule_of(self), rule_of(other), union=True))
+        return Relation(Both(_combinable(self), _combinable(other), union=True))
 
     __rand__, __ror__ = __and__, __or__
 
+    def __sub__(self, other: Any) -> "Relation":
+        return self & Not(_combinable(other))
+
+    def __rsub__(self, other: Any) -> "Relation":
+        return Relation(rule_of(other)) - self
+
     def __invert__(self) -> "Relation":
-        return Relation(Not(rule_of(self)))
+        return Relation(Not(_combinable(self)))
 
     @property
     def T(self) -> "Relation":
         """The relation with x and y exchanged."""
-        return Relation(rule_of(self).transposed())
+        return Relation(_combinable(self).transposed())
 
     def __bool__(self) -> bool:
         raise TypeError("combine relations with &, | and ~, not with and, or and not")
@@ -72,6 +80,16 @@ def rule_of(relation: Any) -> Rule:
         "expected a relation (others, neighbors(...), a function of two indices, an object with contains, "
         f"a graph or a matrix), got {relation!r}"
     )
+
+
+def _combinable(relation: Any) -> Rule:
+    rule = rule_of(relation)
+    if rule.mode:
+        raise TypeError(
+            f"{rule!r} lists links and is not a set of pairs, so it does not combine by &, |, -, ~ or .T. "
+            "Change its footprint instead, or use neighbors()."
+        )
+    return rule
 
 
 def neighbors(*, diagonal: bool, radius: int = 1, wrap: bool | Sequence[bool] = False) -> Relation:
@@ -100,6 +118,32 @@ def neighbors(*, diagonal: bool, radius: int = 1, wrap: bool | Sequence[bool] = 
         raise ValueError(f"radius must be at least 1, got {radius}")
     wraps = tuple(map(bool, flags)) if flags else bool(wrap)
     return Relation(Neighbors(bool(diagonal), operator.index(radius), wraps))
+
+
+def stencil(footprint: Any, mode: str) -> Relation:
+    """One link for each non-zero entry of `footprint`, in row-major order, at every unit.
+
+    The links read what `scipy.ndimage.correlate` would. They lead to numbers in a layer of the same shape,
+    and near an edge several can lead to one source. A stencil does not combine with other relations.
+
+    Parameters
+    ----------
+    footprint
+        An array with as many axes as the layer. The unit sits at index `length // 2` along each.
+    mode
+        What lies beyond an edge. "wrap": the opposite edge. "nearest": the edge itself. "reflect": the
+        grid's mirror image. "constant": zeros, and no link can then be written through.
+    """
+    return Relation(Stenciled(footprint, mode))
+
+
+def replicated(relation: Any) -> Relation:
+    """Independent copies along the first axis: x reads y if `x[0] == y[0]` and `relation(x[1:], y[1:])`.
+
+    Its `per=` vectors and associated cells also take a stack with a matrix for each copy, or one matrix
+    for them all.
+    """
+    return Relation(Replicated(rule_of(relation)))
 
 
 full = Relation(Full())

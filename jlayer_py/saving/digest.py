@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from jlayer_py.storage.layouts import Layout, Runs, Stencil, offsets_of
+from jlayer_py.storage.footprint import Footprint
+from jlayer_py.storage.layouts import Grid, Layout, Runs, Stencil, offsets_of
 from jlayer_py.storage.store import Store
 
 # Part of the file format. A and B are primitive roots, and the product of two residues fits 64 bits.
@@ -59,6 +60,43 @@ def _of_stencil(layout: Stencil) -> int:
     offsets, which = np.unique(layout.offset, return_inverse=True)
     of_offset = np.array([pow(B, offset, PRIME) for offset in offsets.tolist()], np.uint64)
     return _dot(of_zone, _sums(of_offset[which], layout.zone_ptr))
+
+
+@_digest.register
+def _of_footprint(layout: Footprint) -> int:
+    # The sum over all the units of one move is a product of sums, one along each axis.
+    led, stayed = (np.ones(layout.moves.shape[1], np.uint64) for _ in range(2))
+    for axis in range(len(layout.zones.shape)):
+        to_source, to_itself = _along(layout, axis)
+        led, stayed = led * to_source % PRIME, stayed * to_itself % PRIME
+    if not layout.has_absent:
+        return int(led.sum())
+    # An absent link counts as one to its own unit: those are all of a move's links but the ones that lead on.
+    each_to_itself = int(_powers(A * B, layout.units).sum())
+    return int(led.sum()) + len(led) * each_to_itself - int(stayed.sum())
+
+
+def _along(layout: Footprint, axis: int) -> np.ndarray:
+    """For each move, the sums of `A**x * B**y` and of `(A * B)**x` over the x on an axis that have a y."""
+    zones, stride = layout.zones, math.prod(layout.zones.shape[axis + 1 :])
+    n, firsts = zones.shape[axis], zones.first_positions()[axis]
+    of_zone = _sums(_powers(pow(A * B, stride, PRIME), n), np.append(firsts, n))
+    of_source = _powers(pow(B, stride, PRIME), n)
+    from_first = of_zone * _powers(pow(B, -stride, PRIME), n)[firsts] % PRIME
+    steps, which = np.unique(layout.moves[axis], return_inverse=True)
+    sums = np.zeros((2, len(steps)), np.uint64)
+    for at, step in enumerate(steps):
+        y = layout.along(axis, firsts + step)
+        inside = y >= 0
+        sums[:, at] = _dot(from_first[inside], of_source[y[inside]]), of_zone[inside].sum()
+    return sums[:, which] % PRIME
+
+
+def stencil_digest(layout: Layout) -> dict[str, Any]:
+    """What tells one `stencil()` from another that joins the same pairs. Empty for other links."""
+    if not (isinstance(layout, Grid) and layout.mode):
+        return {}
+    return {"mode": layout.mode, "footprint": zlib.crc32(layout.moves.T.astype("<i8").tobytes())}
 
 
 def _powers(base: int, count: int) -> np.ndarray:

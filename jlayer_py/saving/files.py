@@ -207,14 +207,18 @@ def _difference(saved: Any, here: Any, path: tuple[str, ...]) -> str | None:
     if isinstance(saved, dict) and isinstance(here, dict):
         found = (_difference(saved.get(key), here.get(key), (*path, key)) for key in {**here, **saved})
         return next(filter(None, found), None)
+    where = "in the file but not here" if saved else "here but not in the file"
     match path:
         case (layer, "labels"):
             return f"the nodes of {layer} are other ones, or in another order"
         case (layer, "links", links):
-            where = "in the file but not here" if saved else "here but not in the file"
             return f"{layer}.{links} is connected {where}"
         case (layer, "links", links, "digest"):
             return f"{layer}.{links} links other pairs of units"
+        case (layer, "links", links, "mode") if not (saved and here):
+            return f"{layer}.{links} is a stencil {where}"
+        case (layer, "links", links, "footprint"):
+            return f"the stencil of {layer}.{links} has another footprint"
         case (layer, "links", links, part):
             return f"the {part} of {layer}.{links} is {saved} in the file, but {here} here"
     return f"the {path[-1]} of {path[0]} is {saved} in the file, but {here} here"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.relation.order import Wrap, link_numbers
-from jlayer_py.saving.digest import labels_digest, links_digest
+from jlayer_py.saving.digest import labels_digest, links_digest, stencil_digest
 from jlayer_py.storage.layouts import Layout, Runs, offsets_of
 from jlayer_py.storage.span import span_of
 from jlayer_py.storage.store import Store, Wiring
@@ -137,6 +137,7 @@ def _describe_links(store: Store, links: str, stores: Mapping[str, Store]) -> di
     return {
         "source": leads_to,
         "source shape": list(wiring.peer_shape),
+        **stencil_digest(wiring.pairs),
         "count": wiring.pairs.total,
         "digest": links_digest(wiring.pairs),
     }

@@ -1,5 +1,7 @@
 """Units that show their links, and the plain-Python meaning of relations."""
 
+import tracemalloc
+
 import numpy as np
 
 from jlayer_py import Layer, Links, Vector, layer_field, layer_method, layer_unit
@@ -86,5 +88,14 @@ def near(shape, diagonal, radius, wrap):
     return contains
 
 
-def layout_of(layer):
-    return repr(layer.input).partition("stored as ")[2].rstrip(">")
+def layout_of(layer, links="input"):
+    return repr(getattr(layer, links)).partition("stored as ")[2].rstrip(">")
+
+
+def peak_bytes(job):
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

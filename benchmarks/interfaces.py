@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks.harness import Case, Row
 from benchmarks.matrices import random_weights
+from benchmarks.overheads import peak_bytes
 from jlayer_py import (
     Int8,
     Layer,
@@ -22,6 +23,7 @@ from jlayer_py import (
     layer_unit,
     neighbors,
     others,
+    replicated,
     same,
     shuffled,
     synchronous,
@@ -42,6 +44,14 @@ class Unit:
     @layer_method
     def relax(self):
         self.x = 1 - self.x
+
+
+@layer_unit
+class Bare:
+    """No weights, so that connecting costs only what the links themselves do."""
+
+    x: float = layer_field(default=0.5)
+    input: Links[float] = layer_field()
 
 
 def grid(units):
@@ -86,6 +96,17 @@ def scattered(x, y):
 def associate(relation, n):
     a, b = Layer[Unit](n), Layer[Unit](n)
     return lambda: a.output.associate(b.input, relation)
+
+
+def replicas(links):
+    """Copies of 100 units, each of which has about 10,000 links."""
+    layer = Layer[Unit]((links // 10**4, 100))
+    layer.input.connect(layer.x, replicated(others))
+    return layer
+
+
+def stack(links):
+    return np.tile(dense_matrix(10**4), (links // 10**4, 1, 1))
 
 
 def dense_matrix(entries):
@@ -138,6 +159,12 @@ JOBS = (
     ),
     ("Connect a union", 10**6, "units", lambda n: connect(grid(n), neighbors(diagonal=True) | same)),
     ("Connect a complement", 10**7, "links", partial(connect_pairs, others & ~neighbors(diagonal=False))),
+    (
+        "Connect replicas",
+        10**7,
+        "links",
+        lambda n: connect(Layer[Bare]((n // 10**4, 100)), replicated(others)),
+    ),
     ("Connect a predicate", 10**7, "pairs", partial(connect_pairs, scattered)),
     ("Connect a dense matrix", 10**7, "entries", lambda n: connect_pairs(dense_matrix(n) > 0.5, n)),
     ("Connect a sparse matrix", 10**6, "links", lambda n: connect(Layer[Unit](n // 10), sparse_matrix(n))),
@@ -162,6 +189,7 @@ JOBS = (
         lambda n: assign(all_wired(n), "weight", dense_matrix(n)),
     ),
     ("Write weights, sparse matrix", 10**6, "links", lambda n: assign(wired(n), "weight", sparse_matrix(n))),
+    ("Write weights, stack of matrices", 10**7, "links", lambda n: assign(replicas(n), "weight", stack(n))),
     ("Write weights, graph", 10**5, "links", lambda n: assign(wired(n), "weight", graph(n))),
     ("Select a slice and call", 10**6, "units", partial(select, lambda n, rng: slice(1, None, 2))),
     ("Select a mask and call", 10**6, "units", partial(select, lambda n, rng: rng.random(n) < 0.5)),
@@ -193,11 +221,23 @@ def wrapping(size):
     return Case(lambda: Layer[Unit](units[size]), lambda: Layer[Unit](units[size // 10]), reset=reset)
 
 
+def wide_stencil():
+    return connect(Layer[Bare]((40, 40, 40)), neighbors(diagonal=True, radius=10))
+
+
 def growth_row(name, build, unit="s"):
     return Row(name, build, "a tenth of the size", within=GROWTH[unit], unit=unit)
 
 
 def rows():
     yield growth_row("Wrap existing units, 10,000 units", partial(wrapping, 10**4))
+    wide = "Connect neighbors of radius 10, 40 x 40 x 40"
+    yield Row(wide, lambda: Case(wide_stencil()), limit=0.05)
+    yield Row(
+        f"{wide}, peak memory",
+        lambda: Case(partial(peak_bytes, wide_stencil()), measured=True),
+        limit=5e6,
+        unit="B",
+    )
     for name, size, counted, job in JOBS:
         yield growth_row(f"{name}, {size:,} {counted}", partial(two_sizes, job, size))

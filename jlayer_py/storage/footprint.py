@@ -85,12 +85,9 @@ class Footprint(Grid):
             sources += self._place(axis, np.add.outer(distinct, self.moves[axis]))[which]
         return sources
 
-    def _listed(self, units: np.ndarray) -> np.ndarray:
+    def sources_of(self, units: np.ndarray) -> np.ndarray:
         sources = self._sources(units)
         return np.where(sources < 0, units[:, None], sources).ravel() if self.mode else sources[sources >= 0]
-
-    def indices(self, start: int, stop: int) -> np.ndarray:
-        return self._listed(np.arange(start, stop))
 
     def absent(self, start: int, stop: int) -> np.ndarray | None:
         return (self._sources(np.arange(start, stop)) < 0).ravel() if self.has_absent else None
@@ -104,7 +101,7 @@ class Footprint(Grid):
         if math.prod(self.zones.counts) * self.moves.shape[1] > MOST_TABULATED:
             return self
         units, degrees = self.zones.first_units(), self.degrees
-        table = Stencil(self.zones, offsets_of(degrees), self._listed(units) - np.repeat(units, degrees))
+        table = Stencil(self.zones, offsets_of(degrees), self.sources_of(units) - np.repeat(units, degrees))
         table.mode, table.moves = self.mode, self.moves
         if self.has_absent:
             table.is_absent = (self._sources(units) < 0).ravel().astype(np.int64)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jlayer_py.storage.layouts import BLOCK_LINKS, Layout, Runs
+from jlayer_py.storage.layouts import BLOCK_LINKS, Grid, Layout, Runs
 from jlayer_py.storage.store import Store
 
 OWN = ""
@@ -30,7 +30,11 @@ def _steps(store: Store, order: np.ndarray | None, road: str) -> Iterator[tuple[
     while start < count:
         stop = min(start + links // degree + 1, count)
         units = np.arange(start, stop) if order is None else order[start:stop]
-        yield layout.links_of(units) if layout else (units, units)
+        yield (
+            (np.repeat(units, layout.degrees_of(units)), layout.sources_of(units))
+            if layout
+            else (units, units)
+        )
         start, links = stop, min(4 * links, BLOCK_LINKS)
 
 
@@ -65,7 +69,8 @@ def are_independent(store: Store, order: np.ndarray | None, use: Use) -> bool:
 
 def _extents(layout: Layout) -> tuple[np.ndarray, np.ndarray] | None:
     """For each unit, bounds on its sources. None for a grid whose rows all hang together."""
-    if zones := getattr(layout, "zones", None):
+    if isinstance(layout, Grid):
+        zones = layout.zones
         if zones.low[0] or zones.high[0] < zones.shape[0] - 1:
             return None
         slab = layout.units // zones.shape[0]

@@ -62,8 +62,15 @@ class Layout(ABC):
         vars(self).update(writable(state))
 
     @abstractmethod
+    def sources_of(self, units: np.ndarray) -> np.ndarray:
+        """The sources of these units, end to end."""
+
+    def degrees_of(self, units: np.ndarray) -> np.ndarray:
+        return self.ptr[units + 1] - self.ptr[units]
+
     def indices(self, start: int, stop: int) -> np.ndarray:
-        """The sources of the units from `start` to `stop`, end to end."""
+        """The sources of the units from `start` to `stop`."""
+        return self.sources_of(np.arange(start, stop))
 
     def absent(self, start: int, stop: int) -> np.ndarray | None:
         """For each link of those units, whether it is absent. None unless the layout `has_absent`."""
@@ -113,6 +120,9 @@ class Csr(Layout):
         self._measure(ptr.astype(np.int64), sources)
         self.index = np.ascontiguousarray(index, np.int32 if sources < 2**31 else np.int64)
 
+    def sources_of(self, units: np.ndarray) -> np.ndarray:
+        return self.index[ranges(self.ptr[units], self.degrees_of(units))].astype(np.int64)
+
     def indices(self, start: int, stop: int) -> np.ndarray:
         return self.index[self.ptr[start] : self.ptr[stop]].astype(np.int64)
 
@@ -144,6 +154,12 @@ class Runs(Layout):
         length = np.diff(self.run_end[part] + self.ptr[owner], prepend=self.ptr[start])
         return owner, self.run_shift[part] + self.run_end[part] - length, length
 
+    def sources_of(self, units: np.ndarray) -> np.ndarray:
+        firsts, counts = self.run_ptr[units], self.run_ptr[units + 1] - self.run_ptr[units]
+        runs = ranges(firsts, counts)
+        links = np.where(runs == np.repeat(firsts, counts), 0, self.run_end[runs - 1])
+        return ranges(links + self.run_shift[runs], self.run_end[runs] - links)
+
     def indices(self, start: int, stop: int) -> np.ndarray:
         return ranges(*self.runs(start, stop)[1:])
 
@@ -170,8 +186,8 @@ class Strided(Layout):
     def __init__(self, units: int, degree: int) -> None:
         self._measure(np.arange(units + 1) * degree, units * degree)
 
-    def indices(self, start: int, stop: int) -> np.ndarray:
-        return np.add.outer(np.arange(start, stop), np.arange(self.max_degree) * self.units).ravel()
+    def sources_of(self, units: np.ndarray) -> np.ndarray:
+        return np.add.outer(units, np.arange(self.max_degree) * self.units).ravel()
 
     def addressing(self) -> tuple[str, Any]:
         return self._by_steps(0, 1, self.units)
@@ -235,6 +251,9 @@ class Grid(Layout):
             degrees = np.repeat(degrees, widths, axis)
         return offsets_of(degrees.ravel())
 
+    def degrees_of(self, units: np.ndarray) -> np.ndarray:
+        return self.degrees[self.zones.of(units)]
+
     def addressing(self) -> tuple[str, Any]:
         return "offsets", min(self.max_degree, UNROLLED_LINKS + 1)
 
@@ -260,8 +279,8 @@ class Stencil(Grid):
         degrees = self.degrees[zone]
         return degrees, ranges(self.zone_ptr[zone], degrees)
 
-    def indices(self, start: int, stop: int) -> np.ndarray:
-        degrees, entries = self._entries(units := np.arange(start, stop))
+    def sources_of(self, units: np.ndarray) -> np.ndarray:
+        degrees, entries = self._entries(units)
         return np.repeat(units, degrees) + self.offset[entries]
 
     def absent(self, start: int, stop: int) -> np.ndarray | None:

@@ -199,9 +199,13 @@ def bytes_each(field: Field) -> int:
 
 def default_columns(field: Field, count: int) -> dict[str, np.ndarray]:
     """The arrays of a field for `count` units (or links), holding its default."""
-    columns = {}
+    columns, is_record = {}, field.form is Form.RECORD
+    members = field.element.starting(field.default, range(count)) if is_record else {}
     for name, number in field.columns():
-        default = field.default[name.partition(".")[2]] if field.form is Form.RECORD else field.default
+        default = members[name.partition(".")[2]] if is_record else field.default
+        if isinstance(default, np.ndarray) and is_record:
+            columns[name] = default
+            continue
         column = columns[name] = np.zeros(count * (field.size or 1), number.dtype if number else object)
         if number is None:
             for index in range(count):

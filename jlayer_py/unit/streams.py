@@ -237,6 +237,7 @@ class _Streams(Record):
             )
             words = sequence.generate_state(2, np.uint64)
         first, count = words.view(np.int64)
+        units = np.arange(len(units)) if isinstance(units, range) else units
         return {"number": np.add(units, first), "count": count}
 
     def given(self, value: Any, units: Any, label: str) -> Any:

@@ -50,6 +50,8 @@ class _Lanes(Simplifier):
     def _prepared(self, loop: ir.Loop) -> ir.Body:
         if len(ir.walk(loop.body)) > MOST_STATEMENTS:
             raise Refusal("the method is very long")
+        if any(variable in self.ranges.known for variable in ir.assigned(loop.body)):
+            raise Refusal("the offsets of a wide stencil are worked out for each unit")
         body = usual_body(self.procedure, self.ranges, loop, keeps_loops=True) if loop.usual else loop.body
         assert body is not None
         with self.ranges.aside():

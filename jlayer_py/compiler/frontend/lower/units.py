@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from jlayer_py.compiler import ir
+from jlayer_py.compiler.analysis.effects import CELLS_OF, THROUGH
 from jlayer_py.compiler.frontend.emit import flow, memory
 from jlayer_py.compiler.frontend.emit.function import Function
 from jlayer_py.compiler.frontend.emit.objects import (
@@ -99,7 +100,7 @@ def _links(fn: Function, unit: Unit, field: Field) -> View:
     path, source = links.field, links.source
     past = bool(fn.running and fn.running.layer.synchronous)
     # An associated cell belongs to one unit at each end, so through one field no other unit reaches it.
-    owner = f"cells of {field.name}" if links.associated and unit.owner == SELF else None
+    owner = (CELLS_OF if links.associated else THROUGH) + field.name if unit.owner == SELF else None
 
     def linked(index: arrays.Index) -> Unit:
         return Unit(source, fn.let("source", links.source_index(fn, unit, index[0])), owner, past)

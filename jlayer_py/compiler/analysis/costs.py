@@ -1,18 +1,20 @@
-"""A rough estimate of how long code takes, to choose between ways of running it. An addition costs 1."""
-
-from dataclasses import dataclass
+"""A rough estimate of how long one unit takes, to choose between ways of running it. An addition costs 1."""
 
 from jlayer_py.compiler import ir
-from jlayer_py.compiler.analysis.shape import features, is_short, waits_for_a_sum
+from jlayer_py.compiler.analysis.divergence import Divergence, runs_alone
+from jlayer_py.compiler.analysis.formulas import Formulas
+from jlayer_py.compiler.analysis.shape import escapes, features, is_short, waits_for
 
 #: The iterations of a loop whose length is not known.
-_USUAL_LENGTH = 32
-#: For each lane: a load or store at an index of its own, and the operations that SIMD does not have.
-_GATHER, _ONE_BY_ONE = 6, dict.fromkeys(("//", "%", "quotient", "remainder"), 20)
-_ONE_BY_ONE |= dict.fromkeys(ir.C_FUNCTIONS, 80)
-_WEIGHTS = {"/": 16, "sqrt": 24, "philox": 35, **dict.fromkeys(ir.POLYNOMIALS, 40)}
-_WEIGHTS |= dict.fromkeys(("scattered", "strided", "nearby", "shared", "masked", "ramp", "broadcast"), 0)
-_WEIGHTS |= {"interleaved": 0, "convert": 0, "add_regrouped": 2}
+_USUAL_LENGTH = 16
+#: A load or store, one in lanes that do not lie together, and a branch that depends on a unit's values.
+_ACCESS, _GATHER, _BRANCH = 2, 4, 3
+#: What is lost because some lanes have finished a loop before the others.
+_WAITING = 1.2
+#: The operations that SIMD does not have.
+_ONE_BY_ONE = dict.fromkeys(("//", "%", "quotient", "remainder"), 16) | dict.fromkeys(ir.C_FUNCTIONS, 80)
+_WEIGHTS = {"/": 16, "sqrt": 24, "philox": 35, **dict.fromkeys(ir.POLYNOMIALS, 30), **_ONE_BY_ONE}
+_WEIGHTS |= dict.fromkeys(("scattered", "strided", "nearby", "shared", "convert"), 0)
 
 
 def is_costly(body: ir.Body) -> bool:
@@ -20,69 +22,117 @@ def is_costly(body: ir.Body) -> bool:
     return not {"maths", "/", "sqrt", "philox"}.isdisjoint(features(body))
 
 
-@dataclass(frozen=True)
-class Costs:
-    """`lanes` is how many of the body's numbers fill a register."""
+def runs_along(loop: ir.For | ir.While) -> bool:
+    """Whether a loop in a unit can have its own iterations in lanes."""
+    if not isinstance(loop, ir.Loop) or is_short(loop) or escapes(loop.body):
+        return False
+    found, changing = features(loop.body), set(ir.assigned([loop]))
+    stores = [node for node in ir.walk(loop.body) if isinstance(node, ir.Store)]
+    if {"loop", "call"} & found or any(changing.isdisjoint(store.index.variables) for store in stores):
+        return False
+    if "add_regrouped" not in found and waits_for(loop):
+        return is_costly(loop.body) and not stores
+    return is_costly(loop.body) or not {"scattered", "strided"} & found
 
-    lanes: int = 1
+
+class Costs:
+    """The time of one unit at a time, on a processor that holds so many numbers in a `register`."""
+
+    def __init__(self, register: int = 1) -> None:
+        self.register = register
 
     def of(self, body: ir.Body) -> float:
-        return sum(map(self._statement, ir.flatten(body)))
+        return sum(map(self.statement, ir.flatten(body)))
 
-    def _statement(self, node: ir.Statement) -> float:
+    def statement(self, node: ir.Statement) -> float:
         if isinstance(node, ir.Check):
-            return 1 + self._expression(node.bad)
-        own = sum(map(self._expression, node.reads))
+            return self.expression(node.bad)
+        own = sum(map(self.expression, node.reads))
         match node:
-            case ir.Store(_, index):
-                return own + self._access(index)
-            case ir.If(_, body, orelse, rarely):
-                return own + 2 + (self.of(orelse) if rarely else (self.of(body) + self.of(orelse)) * 0.6)
+            case ir.Store(pointer, index):
+                return own + self.access(pointer, index)
+            case ir.If(_, _, orelse, rarely=True):
+                return own + self.of(orelse)
+            case ir.If():
+                return own + self.branch(node)
             case ir.For() | ir.While():
                 head = self.of(node.head) if isinstance(node, ir.Loop) else 0
-                return own + head + _length(node) * (1 + self.of(node.body)) / self._gain(node)
+                return own + head + _length(node) * self.iteration(node)
         return own + sum(map(self.of, node.bodies.values()))
 
-    def _gain(self, loop: ir.For | ir.While) -> float:
-        """How much quicker a loop of the plain code is for having its own iterations in lanes."""
-        if not isinstance(loop, ir.Loop) or loop.hint is ir.Hint.SCALAR or is_short(loop):
-            return 1
-        found = features(loop.body)
-        if {"loop", "call"} & found or any(isinstance(node, ir.Leave) for node in ir.walk(loop.body)):
-            return 1
-        waits = "add_regrouped" not in found and waits_for_a_sum(loop)
-        if waits or {"scattered", "strided"} & found:
-            return max(self.lanes / 3, 1) if is_costly(loop.body) else 1
-        return max(self.lanes * 0.7, 1)
+    def branch(self, node: ir.If) -> float:
+        return _BRANCH + (self.of(node.body) + self.of(node.orelse)) / 2
 
-    def _registers(self, code: ir.Expr) -> float:
-        return max(code.type.count / self.lanes, 1) if isinstance(code.type, ir.Lanes) else 1
+    def iteration(self, loop: ir.For | ir.While) -> float:
+        if not (isinstance(loop, ir.Loop) and runs_along(loop)):
+            return 1 + self.of(loop.body)
+        in_turn = 0 if "add_regrouped" in features(loop.body) else len(waits_for(loop))
+        return (LaneCosts(self.register, loop.body, loop.index).iteration(loop) + 2 * in_turn) * _WAITING
 
-    def _access(self, index: ir.Expr) -> float:
-        match index:
-            case ir.Op("masked", (inner, _)):
-                return self._access(inner)
-            case ir.Op("ramp", (_, ir.Literal(1))) | ir.Op("interleaved"):
-                return 3 * self._registers(index)
-        return _GATHER * index.type.count if isinstance(index.type, ir.Lanes) else 2
+    def access(self, pointer: ir.Expr, index: ir.Expr) -> float:
+        return _ACCESS
 
-    def _expression(self, code: ir.Expr) -> float:
+    def operation(self, code: ir.Op) -> float:
+        return _WEIGHTS.get(code.name, 1)
+
+    def expression(self, code: ir.Expr) -> float:
         if isinstance(code, ir.Op) and code.name == "branch_rarely":
-            return sum(map(self._expression, code.args[::2]))
-        inner = sum(map(self._expression, code.operands))
+            return sum(map(self.expression, code.args[::2]))
+        inner = sum(map(self.expression, code.operands))
         if isinstance(code, ir.Load):
-            return inner + self._access(code.index)
-        if not isinstance(code, ir.Op):
-            return 0
-        if code.name in _ONE_BY_ONE and getattr(code.type.each, "bits", 0) == 64:
-            return inner + _ONE_BY_ONE[code.name] * getattr(code.type, "count", 1)
-        return inner + _WEIGHTS.get(code.name, 1) * self._registers(code)
+            return inner + self.access(code.pointer, code.index)
+        return inner + self.operation(code) if isinstance(code, ir.Op) else 0
+
+
+class LaneCosts(Costs):
+    """A unit's share of the time, if the iterations of the loop with this `index` run in lanes."""
+
+    def __init__(self, register: int, body: ir.Body, index: ir.Var) -> None:
+        super().__init__(register)
+        self.divergence, self.formulas = Divergence(body, index), Formulas(body, index)
+        #: How many of the lanes are likely to be active.
+        self.share = 1.0
+
+    def gathers(self, pointer: ir.Expr, index: ir.Expr) -> bool:
+        """Whether the lanes' elements are neither one and the same, nor side by side."""
+        return not self.divergence.is_private(pointer) and not self._lies_together(index)
+
+    def _lies_together(self, index: ir.Expr) -> bool:
+        code = self.formulas.resolved(index)
+        if not self.divergence.varies(code) or code == self.formulas.index:
+            return True
+        match code:
+            case ir.Op("nearby" | "shared", _):
+                return True
+            case ir.Op("+" | "-", parts):
+                return all(map(self._lies_together, parts))
+            case ir.Op("*", (part, ir.Literal(size))):
+                return size <= 4 and self._lies_together(part)
+        return False
+
+    def statement(self, node: ir.Statement) -> float:
+        if runs_alone(node):
+            return (2 * _GATHER + Costs(self.register).statement(node)) * self.share
+        return super().statement(node)
+
+    def branch(self, node: ir.If) -> float:
+        share = self.share
+        self.share /= 2 if node in self.divergence.divergent else 1
+        both, self.share = self.of(node.body) + self.of(node.orelse), share
+        return (both if node in self.divergence.divergent else both / 2) + _BRANCH / self.register
+
+    def iteration(self, loop: ir.For | ir.While) -> float:
+        return (1 / self.register + self.of(loop.body)) * (_WAITING if loop in self.divergence.divergent else 1)
+
+    def access(self, pointer: ir.Expr, index: ir.Expr) -> float:
+        return _GATHER if self.gathers(pointer, index) else _ACCESS / self.register
+
+    def operation(self, code: ir.Op) -> float:
+        is_scalar = code.name in _ONE_BY_ONE and self.divergence.varies(code)
+        return super().operation(code) / (1 if is_scalar else self.register)
 
 
 def _length(loop: ir.For | ir.While) -> float:
-    match loop:
-        case ir.For(_, ir.Literal(start), ir.Literal(stop), step=ir.Literal(step)):
-            return max((stop - start) / step, 0)
-        case ir.For(step=ir.Literal(step)):
-            return min(getattr(loop, "most", _USUAL_LENGTH), _USUAL_LENGTH) / abs(step)
-    return _USUAL_LENGTH
+    if isinstance(loop, ir.For) and isinstance(loop.start, ir.Literal) and isinstance(loop.stop, ir.Literal):
+        return max(loop.stop.value - loop.start.value, 0)
+    return min(loop.most, _USUAL_LENGTH) if isinstance(loop, ir.Loop) else _USUAL_LENGTH

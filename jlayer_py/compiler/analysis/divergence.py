@@ -9,6 +9,12 @@ from jlayer_py.compiler import ir
 #: The statements that enclose a place, each with the name of its body that does.
 _Path = tuple[tuple[ir.Statement, str], ...]
 _ACROSS = ("greatest_lane", "least_lane")
+#: A block whose label starts so holds a loop that each lane runs by itself.
+ALONE = "alone."
+
+
+def runs_alone(node: ir.Statement) -> bool:
+    return isinstance(node, ir.Block) and node.label.startswith(ALONE)
 
 
 class Divergence:
@@ -70,6 +76,8 @@ class Divergence:
                 self.divergent.add(node)
                 if isinstance(node, ir.For) and self.varies(node.start):
                     self.varying.add(node.index)
+            case ir.Block() if runs_alone(node):
+                self.divergent.add(node)
             case ir.Leave(label):
                 for depth, (block, _) in enumerate(path):
                     if isinstance(block, ir.Block) and block.label == label and self._diverges(path[depth:]):

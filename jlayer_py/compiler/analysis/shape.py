@@ -20,15 +20,14 @@ def is_brief(loop: ir.Loop) -> bool:
     return (loop.most <= 2**20 or of_array) and "loop" not in features(loop.body)
 
 
-def waits_for_a_sum(loop: ir.For) -> bool:
-    """Whether each iteration needs a float that the one before has worked out."""
-    assigned = {node.target for node in ir.walk(loop.body) if isinstance(node, ir.Assign)}
-    seen: set[ir.Var] = set()
+def waits_for(loop: ir.For) -> set[ir.Var]:
+    """The floats that each iteration takes over from the one before."""
+    unset = {name for name in ir.assigned(loop.body) if name.type is ir.FLOAT}
+    found: set[ir.Var] = set()
     for node in ir.walk(loop.body):
-        if any(name.type is ir.FLOAT for name in ir.variables_read([node]) & assigned - seen):
-            return True
-        seen.update([node.target] if isinstance(node, ir.Assign) else [])
-    return False
+        found |= ir.variables_read([node]) & unset
+        unset -= {node.target} if isinstance(node, ir.Assign) else set()
+    return found
 
 
 def escapes(body: ir.Body) -> bool:

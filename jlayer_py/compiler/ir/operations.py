@@ -121,6 +121,9 @@ _add("interleaved", Operation((INT, INT, INT), None, across=True))
 # An index, of which a load or store uses only the lanes that are true. The others load zero.
 _add("masked", Operation((INT, BOOL), 0))
 _add("any_lane", Operation((BOOL,), BOOL, across=True))
+# A bit for each lane, and the place of the lowest bit that is set.
+_add("lane_bits", Operation((BOOL,), INT, across=True))
+_add("lowest_bit", Operation((INT,), INT))
 _add("first_lane least_lane greatest_lane", Operation((INT,), INT, across=True))
 # Add the lanes to a number, one after another.
 _add("add_in_turn", Operation((FLOAT, FLOAT), FLOAT, across=True))

@@ -119,6 +119,8 @@ class Hint(enum.Enum):
     #: For the few links of a sparse row, which would otherwise all fall to the remainder.
     MASKED = "masked vector"
     UNROLLED = "unrolled"
+    #: The body is written in lanes already.
+    LANES = "in lanes"
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,8 +53,7 @@ class Pointer:
         return self
 
     @property
-    def bits(self) -> int:
-        """The width of an element in memory."""
+    def element_bits(self) -> int:
         return 8 * np.dtype(self.element).itemsize
 
     @property

@@ -121,6 +121,8 @@ class Instructions(abc.ABC):
             return self.value(expansions.POLYNOMIALS[name](*args))
         if name == "fmod_near":
             return self.value(ir.op("fmod", *args))
+        if name == "philox" and isinstance(half := args[2], ir.Literal):
+            return self.value(philox.words(*args[:2])[int(half.value)])
         if isinstance(code.type, ir.Lanes) and not ir.OPERATIONS[name].across:
             tests = args[:1] if name.startswith("branch") else ()
             args = (*tests, *(ir.spread(arg, code.type.count) for arg in args[len(tests) :]))
@@ -155,8 +157,11 @@ class Instructions(abc.ABC):
                 steps, firsts = self.typed(ir.spread(step, count)), self.typed(ir.spread(first, count))
                 moved = self.put(f"mul {steps}, {constant('i64', range(count))}")
                 return self.put(f"add {firsts}, {moved}")
-            case "any_lane", [ir.Expr(type=ir.Lanes(_, count)) as mask], _:
-                return self.put(f"icmp ne i{count} {self.put(f'bitcast {self.typed(mask)} to i{count}')}, 0")
+            case "any_lane", [mask], _:
+                return self.value(ir.op("lane_bits", mask).ne(0))
+            case "lane_bits", [ir.Expr(type=ir.Lanes(_, count)) as mask], _:
+                bits = self.put(f"bitcast {self.typed(mask)} to i{count}")
+                return bits if count == 64 else self.put(f"zext i{count} {bits} to i64")
             case "first_lane", [value], _:
                 return self.put(f"extractelement {self.typed(value)}, i32 0")
         reduction = {"least_lane": "smin", "greatest_lane": "smax", "add_in_turn": "fadd"}[code.name]
@@ -178,10 +183,10 @@ class Instructions(abc.ABC):
                 kinds = f"{{{type_name(a.type)}, {type_name(code.type)}}}"
                 pair = self._call(f"llvm.s{name[:3]}.with.overflow.{overloaded(a.type)}", kinds, a, b)
                 return self.put(f"extractvalue {kinds} {pair}, 1")
+            case "lowest_bit", [bits]:
+                return self._call("llvm.cttz.i64", "i64", bits, ir.expr(True))
             case "part", [number]:
                 return self.value(number & PARTS - 1)
-            case "philox", [low, high, ir.Literal(half)]:
-                return self.value(philox.words(low, high)[int(half)])
             case "long_division", [a, b]:
                 self.declarations[expansions.LONG_DIVISION] = None
                 return self.put(f"call double @long_division({self.typed(a)}, {self.typed(b)})")

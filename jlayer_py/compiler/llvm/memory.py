@@ -27,6 +27,14 @@ def _stored_type(pointer: ir.Expr, index: ir.Expr, size: int = 1) -> str:
     return f"<{index.type.count * size} x {element}>" if isinstance(index.type, ir.Lanes) else element
 
 
+def _at_steps(index: ir.Expr) -> list[ir.Expr]:
+    """The index of each lane, if they lie evenly apart. Going through those is quicker than a gather."""
+    match index:
+        case ir.Op("ramp", (first, step), ir.Lanes(_, count)) if step != ir.expr(1):
+            return [first + step * lane for lane in range(count)]
+    return []
+
+
 class Memory(Instructions):
     def _place(self, pointer: ir.Expr, index: ir.Expr, alias_class: int) -> _Place:
         kind, width = _stored_type(pointer, index), element_of(pointer)[0].itemsize
@@ -71,13 +79,27 @@ class Memory(Instructions):
     def _plain(self, place: _Place) -> str:
         return self.put(f"load {place.kind}, ptr {place.address}, align {place.width}{place.aliasing}")
 
-    def load(self, code: ir.Load) -> str:
-        dtype, stored = element_of(code.pointer)[0], _stored_type(code.pointer, code.index)
+    def _raw(self, code: ir.Load) -> str:
+        """What a load finds, before it is widened."""
+        if indices := _at_steps(code.index):
+            value, kind = "poison", _stored_type(code.pointer, code.index)
+            for lane, index in enumerate(indices):
+                place = self._place(code.pointer, index, code.alias_class)
+                value = self.put(f"insertelement {kind} {value}, {place.kind} {self._plain(place)}, i32 {lane}")
+            return value
         place = self._place(code.pointer, code.index, code.alias_class)
         value = self._masked(place, code) if place.mask else self._plain(place)
         if place.size > 1 and isinstance(code.type, ir.Lanes):
             picks = range(place.at, code.type.count * place.size, place.size)
-            value = self.shuffle(place.kind, value, "poison", list(picks))
+            return self.shuffle(place.kind, value, "poison", list(picks))
+        return value
+
+    def _put(self, place: _Place, value: str) -> None:
+        self.lines.append(f"store {place.kind} {value}, ptr {place.address}, align {place.width}{place.aliasing}")
+
+    def load(self, code: ir.Load) -> str:
+        dtype, stored = element_of(code.pointer)[0], _stored_type(code.pointer, code.index)
+        value = self._raw(code)
         if dtype.kind == "b":
             return self.put(f"icmp ne {stored} {value}, zeroinitializer")
         widen = {"f": "fpext", "u": "zext", "i": "sext"}[dtype.kind]
@@ -91,6 +113,11 @@ class Memory(Instructions):
         if dtype.itemsize < 8:
             narrow = {"b": "zext", "f": "fptrunc"}.get(dtype.kind, "trunc")
             value = self.put(f"{narrow} {self.typed(node.value)} to {stored}")
+        if indices := _at_steps(node.index):
+            for lane, index in enumerate(indices):
+                place = self._place(node.pointer, index, node.alias_class)
+                self._put(place, self.put(f"extractelement {stored} {value}, i32 {lane}"))
+            return
         place = self._place(node.pointer, node.index, node.alias_class)
         if place.mask:
             self._masked(place, ir.Load(node.pointer, node.index, 0, node.value.type), value)
@@ -100,6 +127,4 @@ class Memory(Instructions):
             wide = self.shuffle(stored, value, "poison", [at // place.size for at in places])
             picks = [at + len(places) * (at % place.size == place.at) for at in places]
             value = self.shuffle(place.kind, self._plain(place), wide, picks)
-        self.lines.append(
-            f"store {place.kind} {value}, ptr {place.address}, align {place.width}{place.aliasing}"
-        )
+        self._put(place, value)

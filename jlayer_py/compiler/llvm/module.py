@@ -11,6 +11,7 @@ _ONCE, _TWICE = (f'"llvm.loop.interleave.count", i32 {count}' for count in (1, 2
 _HINTS = {
     ir.Hint.ANY: (),
     ir.Hint.SCALAR: (_ONE_LANE, _ONCE, _ROLLED),
+    ir.Hint.LANES: (_ONE_LANE, _ONCE, _ROLLED),
     ir.Hint.VECTOR: (_ONCE, _ROLLED),
     ir.Hint.TWO_VECTORS: (_TWICE, _ROLLED),
     ir.Hint.MASKED: (_ONCE, _ROLLED, '"llvm.loop.vectorize.predicate.enable", i1 true'),

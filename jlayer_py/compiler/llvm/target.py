@@ -33,7 +33,8 @@ class Target:
         binding.initialize_all_asmprinters()
         return binding.Target.from_triple(self.triple).create_target_machine(
             self.processor,
-            self.features,
+            # AMD's processors gather more slowly than they load one number after another.
+            self.features + ",+prefer-no-gather" * self.processor.startswith("znver"),
             3,
             "static" if self.triple.startswith("x86") else "default",
             jit=True,

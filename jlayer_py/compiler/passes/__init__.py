@@ -21,6 +21,7 @@ from jlayer_py.compiler.passes import (
     runs,
     segments,
     selections,
+    small_arrays,
     snapshots,
     speculate,
     sums,
@@ -39,6 +40,7 @@ VERIFY = False
 def in_order() -> list[Pass]:
     return [
         dead_code.run,
+        small_arrays.run,
         selections.run,
         prefetch.run,
         rows.run,

@@ -24,6 +24,7 @@ def needed(body: ir.Body, kept: frozenset[ir.Var] = frozenset()) -> set[ir.Var]:
         else:
             for code in node.reads:
                 pending += code.variables
+            pending += [node.end] if isinstance(node, ir.Loop) else []
     found: set[ir.Var] = set()
     while pending:
         if (variable := pending.pop()) not in found:

@@ -5,16 +5,16 @@ last block of a segment overlaps the one before, and stores only for the units t
 """
 
 from jlayer_py.compiler import ir
-from jlayer_py.compiler.analysis.costs import Costs
+from jlayer_py.compiler.analysis.costs import Costs, LaneCosts, is_costly
 from jlayer_py.compiler.analysis.divergence import Divergence
 from jlayer_py.compiler.analysis.formulas import Formulas
-from jlayer_py.compiler.analysis.shape import expressions
+from jlayer_py.compiler.analysis.shape import expressions, features
 from jlayer_py.compiler.ir import op
-from jlayer_py.compiler.passes import sums
+from jlayer_py.compiler.passes import one_by_one, sums
 from jlayer_py.compiler.passes.dead_code import needed, tidied
 from jlayer_py.compiler.passes.drop_checks import Simplifier
 from jlayer_py.compiler.passes.editing import MOST_STATEMENTS
-from jlayer_py.compiler.passes.simd.control import Vectoriser, register_bits
+from jlayer_py.compiler.passes.simd.control import register_bits
 from jlayer_py.compiler.passes.simd.narrowing import Narrower
 from jlayer_py.compiler.passes.simd.values import Refusal
 from jlayer_py.compiler.passes.unrolling import usual_body
@@ -52,7 +52,7 @@ class _Lanes(Simplifier):
             raise Refusal("the method is very long")
         if any(variable in self.ranges.known for variable in ir.assigned(loop.body)):
             raise Refusal("the offsets of a wide stencil are worked out for each unit")
-        body = usual_body(self.procedure, self.ranges, loop, keeps_loops=True) if loop.usual else loop.body
+        body = usual_body(self.procedure, self.ranges, loop, keeps_loops=True)
         assert body is not None
         with self.ranges.aside():
             for variable, value in loop.usual:
@@ -60,10 +60,8 @@ class _Lanes(Simplifier):
             body = Narrower(self.procedure, self.ranges, Formulas(body, loop.index)).body(body)
         return tidied(body, needed(body))
 
-    def _count(self, sweep: Sweep, loop: ir.Loop, filling: int, body: ir.Body) -> int:
-        """How many lanes to use, given the number `filling` a register. A segment must have that many."""
-        # With two registers for each value, the processor has other work while it waits for a result.
-        count = min(max(filling * 2, FEWEST), 64)
+    def _count(self, sweep: Sweep, loop: ir.Loop, count: int) -> int:
+        """How many lanes to use, of the `count` that would be best. A segment must have as many units."""
         guards, room = self.procedure.guards, f"{sweep.store}.size"
         if loop.head:
             stencils = (w for w in self.procedure.wirings if w.addressing == "offsets" and w.of_sweep)
@@ -71,30 +69,32 @@ class _Lanes(Simplifier):
                 (f"{w.layout}.zones.high[-1] - {w.layout}.zones.low[-1] + 1" for w in stencils),
                 f"{sweep.store}.shape[-1]",
             )
-            if FEWEST <= (length := int(guards.value(room))) < count:
-                count = 1 << length.bit_length() - 1
-                guards.holds(f"{count} <= {room} < {2 * count}")
-                return count
-            count = count if length >= count else FEWEST
-        if not guards.holds(f"{room} >= {count}"):
+        length = int(guards.value(room))
+        fitting = min(count, 1 << length.bit_length() - 1) if length >= FEWEST else 0
+        # Fewer lanes for each smaller layer would mean more compilations than they save time.
+        fitting = fitting if loop.head or fitting == count else 0
+        above = 2 * fitting or (FEWEST if loop.head else count)
+        guards.holds(f"{room} >= {count}" if fitting == count else f"{fitting} <= {room} < {above}")
+        if not fitting:
             raise Refusal("its rows are short" if loop.head else "the layer is small")
-        return count
+        return fitting
 
     def _in_lanes(self, sweep: Sweep, loop: ir.Loop) -> ir.Var:
         procedure, plain = self.procedure, self._prepared(loop)
         bits = _widest(plain, loop.index)
         filling = register_bits() // bits
-        count, costs = self._count(sweep, loop, filling, plain), Costs(filling)
-        body = sums.written_out(procedure, plain, part_by_part=True)
-        label = procedure.label("lanes")
+        # With several registers for each value, the processor has other work while it waits for a result.
+        registers = 4 if is_costly(plain) or "loop" in features(plain) else 2
+        count = self._count(sweep, loop, min(max(filling * registers, FEWEST), 64))
+        body = one_by_one.marked(procedure, plain, LaneCosts(filling, plain, loop.index))
+        if LaneCosts(filling, body, loop.index).of(body) > WORTH * Costs(filling).of(plain):
+            raise Refusal("that would not be quicker")
+        body, label = sums.written_out(procedure, body, part_by_part=True), procedure.label("lanes")
         own = sweep.own_columns if sweep.in_order else {}
-        lanes = Vectoriser(procedure, body, loop.index, count, label, own, not sweep.writes_others)
+        lanes = one_by_one.UnitVectoriser(procedure, body, loop.index, count, label, own, not sweep.writes_others)
         lanes.fresh = fresh = procedure.name("fresh", lanes.active.type)
         with procedure.into(block := ir.Draft()):
             lanes.write()
-        estimate = costs.of(block) / count
-        if estimate > WORTH * costs.of(plain):
-            raise Refusal("that would not be quicker")
         resume = procedure.variable("resume", loop.first)
         objections = [loop.end - loop.first < count, *(name.ne(value) for name, value in loop.usual)]
         with procedure.if_(~ir.any_in_turn(*objections)):
@@ -129,7 +129,7 @@ def _widest(body: ir.Body, index: ir.Var) -> int:
         if isinstance(code, ir.Var | ir.Literal) or not divergence.varies(code):
             continue
         if isinstance(code, ir.Load) and isinstance(code.pointer.type, ir.Pointer):
-            widths.append(code.pointer.type.bits)
+            widths.append(code.pointer.type.element_bits)
         elif code.type is ir.FLOAT:
             widths.append(64)
         elif getattr(code, "name", "") not in ("convert", "select") and formulas.moving(code) is None:

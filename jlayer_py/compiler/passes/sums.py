@@ -5,6 +5,7 @@ sum, and one that adds the remaining terms in order.
 """
 
 from jlayer_py.compiler import ir
+from jlayer_py.compiler.analysis.divergence import runs_alone
 from jlayer_py.compiler.analysis.shape import reached
 from jlayer_py.compiler.ir import Expr, op
 from jlayer_py.compiler.passes.editing import copied
@@ -39,12 +40,14 @@ def end_of_blocks(loop: ir.Loop) -> Expr:
 
 def written_out(procedure: Procedure, body: ir.Body, part_by_part: bool) -> ir.Body:
     """With `part_by_part`, terms that change nothing may come out of order, and their checks with them."""
-    seen: set[ir.Var] = set()
+    seen = set(ir.PARAMETERS)
 
     def rewritten(inner: ir.Body) -> ir.Body:
         with procedure.into(written := ir.Draft()):
             for node in ir.flatten(inner):
-                if isinstance(node, ir.Loop) and not node.over_units and step_of(node):
+                if runs_alone(node):
+                    procedure.add(node)
+                elif isinstance(node, ir.Loop) and not node.over_units and step_of(node):
                     with procedure.into(both := ir.Draft()):
                         _split(procedure, node, set(ir.assigned([node])) - seen, part_by_part)
                     procedure.add(rewritten(ir.frozen(both)))

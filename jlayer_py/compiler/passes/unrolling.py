@@ -9,7 +9,7 @@ from jlayer_py.compiler.passes.drop_checks import Simplifier
 from jlayer_py.compiler.passes.editing import copied, replaced
 from jlayer_py.compiler.procedure import Procedure
 
-_ALWAYS, _MOST_COPIES = 8, 128
+_ALWAYS, _MOST_COPIES = 9, 128
 
 
 def usual_body(

@@ -32,6 +32,8 @@ from jlayer_py.unit.numbers import WIDE, Number
 T = TypeVar("T")
 Index = tuple[Num, ...]
 _PINNED = 8
+#: A temporary array of a fixed length can lie in registers, and each lane can have its own.
+_PINNED_ROOM = 27
 _DESCRIPTIONS = {Stored: "an array", View: "an array", Unit: "a unit", tuple: "a tuple", Items: "a list"}
 
 
@@ -231,7 +233,7 @@ def settled(fn: Function, value: Value, hint: str = "values") -> Value:
 
 
 def allocate(fn: Function, shape: tuple[Num, ...], element: Number, hint: str, role: str = "array") -> Stored:
-    shape = tuple(fn.let("length", size) for size in shape)
+    shape = tuple(fn.let("length", pinned(fn, size, _PINNED_ROOM)) for size in shape)
     size = ONE
     for length in shape:
         size = scalars.arithmetic(fn, "*", size, length)
@@ -294,9 +296,9 @@ def fill_new(fn: Function, target: Stored, source: Array) -> None:
         fn.being_filled = outer
 
 
-def pinned(fn: Function, size: Num) -> Num:
+def pinned(fn: Function, size: Num, most: int = _PINNED) -> Num:
     """The length of a short outside array as a constant, so that a method's loop over it unrolls."""
-    if fn.running and size.origin and size.lo >= 0 and 0 < fn.guards.value(size.origin) <= _PINNED:
+    if fn.running and size.origin and size.lo >= 0 and 0 < fn.guards.value(size.origin) <= most:
         return const(fn.guards.equal(size.origin))
     return size
 

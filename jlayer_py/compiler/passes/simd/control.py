@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 from jlayer_py.compiler import ir
 from jlayer_py.compiler.analysis.costs import Costs
-from jlayer_py.compiler.analysis.divergence import Divergence
+from jlayer_py.compiler.analysis.divergence import Divergence, runs_alone
 from jlayer_py.compiler.analysis.shape import is_brief
 from jlayer_py.compiler.ir import Expr, op, select
-from jlayer_py.compiler.passes.simd.values import Refusal, Values, ramp_parts
+from jlayer_py.compiler.passes.simd.values import Refusal, Values, is_row, ramp_parts
 from jlayer_py.compiler.procedure import Procedure
 
 #: Code that costs no more than this runs even if no lane needs it, since a test would cost as much.
@@ -36,7 +36,6 @@ class _Write:
 
     store: ir.Store
     index: Expr
-    safe: bool
     mask: Expr
     place: ir.Draft
     exits: int
@@ -48,6 +47,8 @@ def with_uniform_loops(procedure: Procedure, body: ir.Body, index: ir.Var) -> ir
     divergence = Divergence(body, index)
 
     def change(node: ir.Statement) -> ir.Statement | ir.Body:
+        if runs_alone(node):
+            return node
         diverges, node = node in divergence.divergent, node.with_bodies(rewritten)
         if not (diverges and isinstance(node, ir.For | ir.While)):
             return node
@@ -115,24 +116,34 @@ class Vectoriser(Values):
         is_due = bad if bad.type is ir.BOOL and self.certain else op("any_lane", self.among_active(bad))
         self.procedure.add(ir.If(is_due, [ir.Leave(self.label)], rarely=True))
 
+    def write_alone(self, block: ir.Block) -> None:
+        raise NotImplementedError
+
     def undo(self) -> None:
         """Put back what a store has overwritten, if the code can give up after it."""
         procedure = self.procedure
+        # A unit's own elements are kept as they were at the start, however often they are written.
+        own: dict[tuple[Expr, Expr], ir.Store] = {}
         for write in reversed([write for write in self.writes if write.exits < self.exits]):
-            if write.in_loop:
-                raise Refusal("it writes inside a loop, and may fail afterwards")
             store, index = write.store, write.index
-            kept = {"old": store.value, "written": write.mask}
-            if not (write.safe and index.variables.isdisjoint(set(self.names.values()))):
-                kept["index"] = index
-            names = {hint: procedure.name(hint, self.spread(value).type) for hint, value in kept.items()}
-            self.setup += [ir.Assign(name, ir.zero(name.type)) for name in names.values()]
-            self.top.append(ir.Assign(names["written"], self.spread(False)))
-            at = index if write.safe else op("masked", index, write.mask)
-            kept["old"] = ir.load(store.pointer, at, store.alias_class)
-            write.place.extend(ir.Assign(names[hint], value) for hint, value in kept.items())
-            safe = write.safe and self.blends and "index" not in names
-            self._store(store.but(value=names["old"]), names.get("index", index), safe, names["written"])
+            if self.blends and store.pointer in self.own and index.variables == {self.base}:
+                own[store.pointer, index] = store
+                continue
+            if write.in_loop:
+                raise Refusal("it writes a vector or its links inside a loop, and may fail afterwards")
+            old = ir.load(store.pointer, op("masked", index, write.mask), store.alias_class)
+            kept = [self._kept(value, write.place) for value in (old, index, write.mask)]
+            self.top.append(ir.Assign(kept[2], self.spread(False)))
+            self._store(store.but(value=kept[0]), kept[1], False, kept[2])
+        for (pointer, index), store in own.items():
+            old = self._kept(ir.load(pointer, index, store.alias_class), self.top)
+            procedure.add(store.but(index=index, value=old))
+
+    def _kept(self, value: Expr, place: ir.Draft) -> ir.Var:
+        name = self.procedure.name("kept", value.type)
+        self.setup.append(ir.Assign(name, ir.zero(name.type)))
+        place.append(ir.Assign(name, value))
+        return name
 
     def _store(self, store: ir.Store, index: Expr, blends: bool, mask: Expr) -> None:
         if blends:
@@ -193,6 +204,9 @@ class Vectoriser(Values):
                     self.body(orelse)
             case ir.For() | ir.While():
                 self._loop(node)
+            case ir.Block() if runs_alone(node):
+                self._require_a_lane()
+                self.write_alone(node)
             case ir.Block() if node in self.divergence.divergent:
                 self._divergent_block(node)
             case ir.Block(label, body):
@@ -238,11 +252,15 @@ class Vectoriser(Values):
         mask = self.active & self.fresh
         if not node.fills:
             exits, in_loop = [*self.exits_before_loop, self.exits][0], bool(self.exits_before_loop)
-            self.writes.append(_Write(store, index, safe, mask, self.procedure.place(), exits, in_loop))
-        is_row = getattr(index, "name", "") == "interleaved" or index.operands[1:] == (ir.expr(1),)
+            self.writes.append(_Write(store, index, mask, self.procedure.place(), exits, in_loop))
         if getattr(index, "name", "") == "interleaved" and not self.blends:
             index = self.value(node.index)
-        self._store(store, index, safe and is_row and self.blends, mask)
+        if is_row(index) or not safe:
+            self._store(store, index, safe and self.blends, mask)
+            return
+        with self.procedure.if_(op("any_lane", ~mask), rarely=True) as every_lane:
+            self._store(store, index, False, mask)
+        every_lane.append(store.but(index=index))
 
     @contextlib.contextmanager
     def _region(self) -> Iterator[None]:
@@ -279,10 +297,10 @@ class Vectoriser(Values):
             isinstance(loop, ir.Loop) and not is_brief(loop.but(body=()))
         )
         if isinstance(written, ir.For):
-            written = written.but(index=self.variable(written.index))
+            written = written.but(index=self.variable(written.index), hint=ir.Hint.LANES)
         if isinstance(loop, ir.Loop) and isinstance(written, ir.Loop):
             self.names |= {loop.first: written.first, loop.end: written.end}
-            written = written.but(hint=ir.Hint.SCALAR, usual=())
+            written = written.but(usual=())
         self.whole &= not loses
         self.exits_before_loop.append(self.exits)
         procedure.add(written)

@@ -39,6 +39,11 @@ def ramp_parts(value: Expr) -> tuple[Expr, Expr] | None:
     return (value, _ZERO) if value.type is ir.INT else None
 
 
+def is_row(index: Expr) -> bool:
+    """Whether the lanes' elements lie together."""
+    return isinstance(index, ir.Op) and (index.name == "interleaved" or ramp_parts(index) == (index.args[0], _ONE))
+
+
 def _line(code: Expr, index: ir.Var) -> tuple[int, int] | None:
     """The constants for which `code` is `index * size + at`."""
     if isinstance(code, ir.Literal) or code == index:
@@ -180,7 +185,11 @@ class Values:
             value = ir.load(pointer, index, code.alias_class)
             is_due = op("any_lane", self.active)
             return value if self.certain else op("branch", is_due, value, ir.zero(code.type))
-        value = ir.load(pointer, index if safe else op("masked", index, self.active), code.alias_class)
+        if safe or (self.certain and not is_row(index)):
+            # Few processors gather under a mask. An array that some lane reads has an element 0 for the others.
+            value = ir.load(pointer, index if safe else select(self.active, index, 0), code.alias_class)
+        else:
+            value = ir.load(pointer, op("masked", index, self.active), code.alias_class)
         if self.certain and self.is_shared(code.index) and not self.divergence.is_private(code.pointer):
             first = op("first_lane", index)
             one = self.spread(ir.load(pointer, first, code.alias_class))

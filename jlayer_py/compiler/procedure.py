@@ -48,16 +48,20 @@ class Snapshot:
 
     live: ir.Expr
     old: ir.Var
-    #: Python for the launcher that gives the number of its elements.
-    length: str
+    #: Python for the launcher that gives an array to copy it into.
+    spare: str
     #: Whether the call writes the column at all, and whether it writes other units' elements.
     changes: bool
     changes_others: bool
+    #: How many elements each unit has, if that is fixed. The links through which a unit itself reads them,
+    #: unless it goes further.
+    size: int | None = None
+    roads: frozenset[str] | None = None
 
     @property
-    def width(self) -> int:
+    def unit_bytes(self) -> int:
         assert isinstance(self.old.type, ir.Pointer)
-        return np.dtype(self.old.type.element).itemsize
+        return self.old.type.element_bits // 8 * (self.size or 1)
 
 
 @dataclass
@@ -80,13 +84,16 @@ class Sweep:
     conflict: str | None = None
     #: The launcher's variable for the span, if there is one.
     span: str | None = None
-    #: If order matters only within parts of the layer: see `storage.selections.Proof`.
+    #: If order matters only within parts of the layer: the launcher's `selections.Proof`, and its edges.
+    proof: str | None = None
     edges: ir.Expr | None = None
+    #: The number of units in each of those parts, if they all have the same.
+    part_size: ir.Expr | None = None
     #: Whether a unit writes through its links.
     writes_others: bool = False
     #: What `explain` says of lanes, and the number of units that they take at a time.
     lanes: str = "no, because order matters"
-    grain: int = 1
+    grain: ir.Operand = 1
     #: Whether each unit hands its result to Python.
     sends_results: bool = False
 

@@ -203,6 +203,8 @@ class Zones:
         self.shape = shape
         self.low = tuple(min(r, n - 1) for n, r in zip(shape, reach))
         self.high = tuple(max(n - 1 - r, low) for n, r, low in zip(shape, reach, self.low))
+        #: How many units of a row lie in its widest zone.
+        self.inner = self.high[-1] - self.low[-1] + 1
         self.counts = tuple(n - (high - low) for n, low, high in zip(shape, self.low, self.high))
 
     def of(self, units: np.ndarray) -> np.ndarray:
@@ -238,8 +240,9 @@ class Grid(Layout):
         #: The number of links of a unit in each zone.
         self.degrees = degrees
         self.units = self.sources = math.prod(zones.shape)
-        #: No source is farther from its unit, but for those that wrap round the first axis.
-        self.reach = (zones.low[0] + 1) * math.prod(zones.shape[1:])
+        #: The whole rows at each end of the grid that hold all units whose links wrap round the first axis.
+        #: No other source is farther from its unit than `reach`.
+        self.end = self.reach = (zones.low[0] + 1) * math.prod(zones.shape[1:])
         self.min_degree, self.max_degree = int(degrees.min()), int(degrees.max())
         members = functools.reduce(np.multiply.outer, zones.widths()).ravel()
         self.total = int(degrees @ members)
@@ -272,6 +275,8 @@ class Stencil(Grid):
         self.zones, self.zone_ptr = zones, zone_ptr.astype(np.int64)
         self.offset = np.ascontiguousarray(offset, np.int64)
         self._measure_zones(np.diff(self.zone_ptr))
+        apart = np.abs(self.offset)
+        self.reach = int(apart.max(initial=0, where=apart <= self.end))
 
     def _entries(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How many links each unit has, and where the offsets of them all lie."""

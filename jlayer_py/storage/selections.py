@@ -30,6 +30,8 @@ class Proof:
     verdict: Verdict
     wired_as: object
     edges: np.ndarray | None = None
+    #: The length of each part, or 0 if they differ.
+    part_size: int = 0
 
 
 class Selection:
@@ -79,7 +81,8 @@ class Selection:
         if not len(cuts):
             return Proof(Verdict.ONE_ORDER, store.key)
         starts = np.concatenate([[0], cuts, [self.size if order is None else len(order)]])
-        return Proof(Verdict.PARTS, store.key, np.repeat(starts, np.diff(starts, prepend=-1)))
+        edges, sizes = np.repeat(starts, np.diff(starts, prepend=-1)), np.diff(starts)
+        return Proof(Verdict.PARTS, store.key, edges, int(sizes[0]) if (sizes == sizes[0]).all() else 0)
 
 
 _whole: weakref.WeakKeyDictionary[Store, Selection] = weakref.WeakKeyDictionary()

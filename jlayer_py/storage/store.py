@@ -16,7 +16,7 @@ from jlayer_py.storage.layouts import Layout
 from jlayer_py.storage.memory import require_memory, writable
 from jlayer_py.unit.spec import Field, Form, UnitSpec
 
-_REBUILT = ("cells", "key", "units", "views", "stamps", "stamp_cells")
+_REBUILT = ("cells", "key", "units", "views", "stamps", "stamp_cells", "spares")
 
 
 class Copies(enum.Enum):
@@ -57,6 +57,17 @@ class Wiring:
         return addressing, layout.name, detail, even, self.field, associated, *stencil, self.source is None
 
 
+class _Spares(dict[str, np.ndarray]):
+    """Room for a copy of each column. Synchronous calls keep it, as fresh memory is slow to touch."""
+
+    def __init__(self, columns: dict[str, np.ndarray]) -> None:
+        self.columns = columns
+
+    def __missing__(self, name: str) -> np.ndarray:
+        require_memory(self.columns[name].nbytes, f"a copy of {name}")
+        return self.setdefault(name, np.empty_like(self.columns[name]))
+
+
 class Store:
     """One flat array for each field (or record member) of a grid of units.
 
@@ -88,7 +99,7 @@ class Store:
         self.cells: dict[str, Any] = {
             name: column if column.dtype == object else column.data for name, column in self.columns.items()
         }
-        self.stamp_cells = self.stamps.data
+        self.stamp_cells, self.spares = self.stamps.data, _Spares(self.columns)
         for unit in self.units.values():
             forget_views(unit)
 

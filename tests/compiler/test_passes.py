@@ -182,7 +182,7 @@ def test_walking_by_rows_takes_the_division_out_of_the_loop():
 @pytest.mark.parametrize("changes", [True, False])
 def test_only_a_column_that_changes_is_copied(changes):
     code = Piece()
-    code.sweep.snapshots = [Snapshot(code.real, ir.Var("old", code.real.type), "9", changes, False)]
+    code.sweep.snapshots = [Snapshot(code.real, ir.Var("old", code.real.type), "a0", changes, False)]
     assert ("copy_bytes" in features(code.after(snapshots))) == changes
 
 

@@ -231,7 +231,7 @@ def test_uniform_draws_made_in_bulk_are_numpys_and_leave_its_state(kind, shape):
 def test_chunks_that_copy_their_past_into_a_window_see_all_of_it(monkeypatch, shape, wrap):
     monkeypatch.setattr(windows, "_WINDOWED_UNITS", 1)
     monkeypatch.setattr(windows, "_WINDOW_BYTES", 1)
-    monkeypatch.setattr(windows, "_WINDOW_MARGINS", 3)
+    monkeypatch.setattr(windows, "_CHUNK_WINDOWS", 2)
     layer = Layer[Patch](shape)
     layer.near.connect(layer, neighbors(diagonal=False, radius=1 + (len(shape) == 1), wrap=wrap))
     layer.x, layer.small = np.random.default_rng(0).integers(-9, 9, (2, *shape))

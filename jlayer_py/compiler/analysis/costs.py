@@ -9,8 +9,9 @@ from jlayer_py.compiler.analysis.shape import escapes, features, is_short, waits
 _USUAL_LENGTH = 16
 #: A load or store, one in lanes that do not lie together, and a branch that depends on a unit's values.
 _ACCESS, _GATHER, _BRANCH = 2, 4, 3
-#: What is lost because some lanes have finished a loop before the others.
-_WAITING = 1.2
+_TOGETHER, _STEPPED, _SCATTERED = range(3)
+#: What is lost because some lanes finish a loop before the others, or because its last block is not full.
+_WAITING, _TAIL = 1.1, 1.5
 #: The operations that SIMD does not have.
 _ONE_BY_ONE = dict.fromkeys(("//", "%", "quotient", "remainder"), 16) | dict.fromkeys(ir.C_FUNCTIONS, 80)
 _WEIGHTS = {"/": 16, "sqrt": 24, "philox": 35, **dict.fromkeys(ir.POLYNOMIALS, 30), **_ONE_BY_ONE}
@@ -67,7 +68,7 @@ class Costs:
         if not (isinstance(loop, ir.Loop) and runs_along(loop)):
             return 1 + self.of(loop.body)
         in_turn = 0 if "add_regrouped" in features(loop.body) else len(waits_for(loop))
-        return (LaneCosts(self.register, loop.body, loop.index).iteration(loop) + 2 * in_turn) * _WAITING
+        return (LaneCosts(self.register, loop.body, loop.index).iteration(loop) + 3 * in_turn) * _TAIL
 
     def access(self, pointer: ir.Expr, index: ir.Expr) -> float:
         return _ACCESS
@@ -85,30 +86,36 @@ class Costs:
 
 
 class LaneCosts(Costs):
-    """A unit's share of the time, if the iterations of the loop with this `index` run in lanes."""
+    """A unit's share of the time, if the iterations of the loop with this `index` run in lanes.
 
-    def __init__(self, register: int, body: ir.Body, index: ir.Var) -> None:
+    They are neighbours, unless they lie `apart`.
+    """
+
+    def __init__(self, register: int, body: ir.Body, index: ir.Var, apart: bool = False) -> None:
         super().__init__(register)
+        self.of_index = _STEPPED if apart else _TOGETHER
         self.divergence, self.formulas = Divergence(body, index), Formulas(body, index)
         #: How many of the lanes are likely to be active.
         self.share = 1.0
 
-    def gathers(self, pointer: ir.Expr, index: ir.Expr) -> bool:
-        """Whether the lanes' elements are neither one and the same, nor side by side."""
-        return not self.divergence.is_private(pointer) and not self._lies_together(index)
-
-    def _lies_together(self, index: ir.Expr) -> bool:
+    def _spacing(self, index: ir.Expr) -> int:
+        """How the lanes' elements lie."""
         code = self.formulas.resolved(index)
-        if not self.divergence.varies(code) or code == self.formulas.index:
-            return True
+        if not self.divergence.varies(code):
+            return _TOGETHER
         match code:
-            case ir.Op("nearby" | "shared", _):
-                return True
+            case ir.Var() if code == self.formulas.index:
+                return self.of_index
+            case ir.Op("nearby", _):
+                return self.of_index
+            case ir.Op("shared", _):
+                return self.of_index and _SCATTERED
             case ir.Op("+" | "-", parts):
-                return all(map(self._lies_together, parts))
-            case ir.Op("*", (part, ir.Literal(size))):
-                return size <= 4 and self._lies_together(part)
-        return False
+                return max(map(self._spacing, parts))
+            case ir.Op("*", (part, size)) if not self.divergence.varies(size):
+                is_small = isinstance(size, ir.Literal) and size.value <= 4
+                return max(self._spacing(part), _TOGETHER if is_small else _STEPPED)
+        return _SCATTERED
 
     def statement(self, node: ir.Statement) -> float:
         if runs_alone(node):
@@ -122,10 +129,13 @@ class LaneCosts(Costs):
         return (both if node in self.divergence.divergent else both / 2) + _BRANCH / self.register
 
     def iteration(self, loop: ir.For | ir.While) -> float:
-        return (1 / self.register + self.of(loop.body)) * (_WAITING if loop in self.divergence.divergent else 1)
+        return (1 / self.register + self.of(loop.body)) * (
+            _WAITING if loop in self.divergence.divergent else 1
+        )
 
     def access(self, pointer: ir.Expr, index: ir.Expr) -> float:
-        return _GATHER if self.gathers(pointer, index) else _ACCESS / self.register
+        spacing = _TOGETHER if self.divergence.is_private(pointer) else self._spacing(index)
+        return (_ACCESS / self.register, _ACCESS, _GATHER)[spacing]
 
     def operation(self, code: ir.Op) -> float:
         is_scalar = code.name in _ONE_BY_ONE and self.divergence.varies(code)

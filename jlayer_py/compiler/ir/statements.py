@@ -155,6 +155,8 @@ class Loop(For):
     prefetches: Body = ()
     #: The most iterations of a segment, if what comes `before` needs a limit.
     longest: int = MAX_LENGTH
+    #: The length of every segment but the last, if what comes `before` needs just that.
+    length: Expr | None = None
     #: Variables of the head, each with the value that it has in most segments.
     usual: tuple[tuple[Var, int], ...] = ()
     #: If what comes `before` runs iterations in lanes: its variable for the first that it has left undone.

@@ -85,7 +85,9 @@ class Memory(Instructions):
             value, kind = "poison", _stored_type(code.pointer, code.index)
             for lane, index in enumerate(indices):
                 place = self._place(code.pointer, index, code.alias_class)
-                value = self.put(f"insertelement {kind} {value}, {place.kind} {self._plain(place)}, i32 {lane}")
+                value = self.put(
+                    f"insertelement {kind} {value}, {place.kind} {self._plain(place)}, i32 {lane}"
+                )
             return value
         place = self._place(code.pointer, code.index, code.alias_class)
         value = self._masked(place, code) if place.mask else self._plain(place)
@@ -95,7 +97,9 @@ class Memory(Instructions):
         return value
 
     def _put(self, place: _Place, value: str) -> None:
-        self.lines.append(f"store {place.kind} {value}, ptr {place.address}, align {place.width}{place.aliasing}")
+        self.lines.append(
+            f"store {place.kind} {value}, ptr {place.address}, align {place.width}{place.aliasing}"
+        )
 
     def load(self, code: ir.Load) -> str:
         dtype, stored = element_of(code.pointer)[0], _stored_type(code.pointer, code.index)

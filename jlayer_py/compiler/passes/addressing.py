@@ -175,7 +175,7 @@ class _Addresses:
         return unit * wiring.each if wiring.each else self.entry(wiring, unit, "ptr")
 
     def count(self, wiring: ir.Wiring, unit: Expr) -> Expr:
-        if wiring.addressing == "offsets":
+        if wiring.addressing == "offsets" and not wiring.each:
             return self.zone(wiring, unit).count
         return wiring.each or table(self.procedure, wiring, "ptr", unit + 1) - self.start(wiring, unit)
 

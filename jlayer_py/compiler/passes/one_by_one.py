@@ -31,16 +31,23 @@ def _can_run_alone(loop: ir.Loop, private: set[ir.Var]) -> bool:
     nodes = ir.walk([loop])
     if escapes([loop]) or not is_brief(loop) or any(isinstance(node, ir.Store) for node in nodes):
         return False
-    return "draw" not in features([loop]) and private.isdisjoint([*ir.variables_read(nodes), *ir.assigned([loop])])
+    return "draw" not in features([loop]) and private.isdisjoint(
+        [*ir.variables_read(nodes), *ir.assigned([loop])]
+    )
+
+
+def optimised(procedure: Procedure, body: ir.Body) -> ir.Body:
+    """Code for one unit, after the passes that leave a loop in lanes alone."""
+    for step in (sums.run, along.run, speculate.run, narrow_lanes.run, hints.run):
+        body = step(procedure, ir.frozen(body))
+    return body
 
 
 class UnitVectoriser(Vectoriser):
     def write_alone(self, block: ir.Block) -> None:
         procedure, lane = self.procedure, self.procedure.name("lane")
         fetch, keep, gather = self._handed_over(block, lane)
-        body: ir.Body = ir.frozen([fetch, block.body])
-        for step in (sums.run, along.run, speculate.run, narrow_lanes.run, hints.run):
-            body = step(procedure, body)
+        body = optimised(procedure, [fetch, block.body])
         with procedure.while_((left := procedure.variable("left", op("lane_bits", self.active))).ne(0)):
             procedure.assign(lane, op("lowest_bit", left))
             procedure.add(ir.rewritten(body, self._giving_up), keep)

@@ -44,9 +44,11 @@ class _Rows:
         if not isinstance(code, ir.Link) or code.wiring.addressing != "offsets" or not code.wiring.of_sweep:
             return code
         zone = self.zone(code.wiring)
-        count = zone.count
+        count = code.wiring.each or zone.count
         if code.name == "link_count":
             return count
+        if code.name == "link_start" and code.wiring.each:
+            return unit * count
         if code.name == "link_start":
             return self.base(code.wiring) + (unit - first) * count
         link = code.args[1]
@@ -80,7 +82,9 @@ class _Rows:
         zone = addressing.zone_at(self.procedure, wiring, position, self.setup, ir.READ_ONLY)
         cut(self.procedure, self.loop, self.loop.first + zone.left)
         if wiring.most <= UNROLLED_LINKS:
-            self.usual.append((zone.count, wiring.most))
+            self.usual.append(
+                (self.procedure.variable("links", wiring.each) if wiring.each else zone.count, wiring.most)
+            )
         return zone
 
     def _base(self, wiring: ir.Wiring) -> Expr:

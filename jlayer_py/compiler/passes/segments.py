@@ -49,10 +49,13 @@ def _write(procedure: Procedure, loop: ir.Loop, turn: ir.Expr | None) -> None:
         procedure.add(ir.For(loop.index, start, stop, body, loop.hint, line=loop.line))
         return
     first, end, size = loop.first, loop.end, min(loop.longest, BLOCK if is_outer else LONG_BLOCK)
+    length = loop.length or ir.expr(size)
     procedure.assign(first, start)
     with procedure.while_(first < stop):
         left = op("sub_wrapping", stop, first)
-        procedure.assign(end, ir.select(op("outside", left, size + 1), op("add_wrapping", first, size), stop))
+        procedure.assign(
+            end, ir.select(op("outside", left, length + 1), op("add_wrapping", first, length), stop)
+        )
         procedure.add(loop.head)
         spend(procedure, end - first, first if loop.over_units else turn or 0)
         exact = ir.For(loop.index, loop.resume or first, end, body, loop.hint, line=loop.line)

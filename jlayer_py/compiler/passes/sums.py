@@ -4,9 +4,11 @@ A loop with `add_regrouped` becomes two: one over the whole blocks of terms, whi
 sum, and one that adds the remaining terms in order.
 """
 
+from collections.abc import Callable
+
 from jlayer_py.compiler import ir
 from jlayer_py.compiler.analysis.divergence import runs_alone
-from jlayer_py.compiler.analysis.shape import reached
+from jlayer_py.compiler.analysis.shape import features, reached
 from jlayer_py.compiler.ir import Expr, op
 from jlayer_py.compiler.passes.editing import copied
 from jlayer_py.compiler.procedure import PRIVATE, Procedure
@@ -14,7 +16,17 @@ from jlayer_py.storage.sums import PARTS, SHORTEST
 
 
 def run(procedure: Procedure, body: ir.Body) -> ir.Body:
-    return written_out(procedure, body, part_by_part=False)
+    return _written_out(procedure, body, lambda _: False)
+
+
+def written_out(procedure: Procedure, body: ir.Body, may_reorder_checks: bool) -> ir.Body:
+    """For code that gets no SIMD along its links. Terms that change nothing come one partial sum at a time."""
+
+    def can_reorder(loop: ir.Loop) -> bool:
+        can_fail = not {"check", "return"}.isdisjoint(features(loop.body))
+        return not loop.is_segmented and _is_pure(loop.body) and (may_reorder_checks or not can_fail)
+
+    return _written_out(procedure, body, can_reorder)
 
 
 def step_of(loop: ir.Loop) -> ir.Assign | None:
@@ -38,8 +50,7 @@ def end_of_blocks(loop: ir.Loop) -> Expr:
     return op("add_wrapping", loop.start, ir.select(op("outside", length, SHORTEST), length & -PARTS, 0))
 
 
-def written_out(procedure: Procedure, body: ir.Body, part_by_part: bool) -> ir.Body:
-    """With `part_by_part`, terms that change nothing may come out of order, and their checks with them."""
+def _written_out(procedure: Procedure, body: ir.Body, can_reorder: Callable[[ir.Loop], bool]) -> ir.Body:
     seen = set(ir.PARAMETERS)
 
     def rewritten(inner: ir.Body) -> ir.Body:
@@ -49,7 +60,7 @@ def written_out(procedure: Procedure, body: ir.Body, part_by_part: bool) -> ir.B
                     procedure.add(node)
                 elif isinstance(node, ir.Loop) and not node.over_units and step_of(node):
                     with procedure.into(both := ir.Draft()):
-                        _split(procedure, node, set(ir.assigned([node])) - seen, part_by_part)
+                        _split(procedure, node, set(ir.assigned([node])) - seen, can_reorder(node))
                     procedure.add(rewritten(ir.frozen(both)))
                 else:
                     seen.update([node.target] if isinstance(node, ir.Assign) else [])
@@ -67,7 +78,7 @@ def _split(procedure: Procedure, loop: ir.Loop, local: set[ir.Var], part_by_part
     assert isinstance(total, ir.Var)
     with procedure.if_(edge > loop.start):
         parts = procedure.variable("parts", op("stack", PARTS, gives=ir.Pointer("float64")))
-        if part_by_part and not loop.is_segmented and _is_pure(loop.body):
+        if part_by_part:
             _part_by_part(procedure, in_order(blocks), edge, total, parts)
         else:
             for part in range(PARTS):

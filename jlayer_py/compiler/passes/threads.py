@@ -10,7 +10,7 @@ from jlayer_py.compiler.ir import TEAM, Expr, load, op
 from jlayer_py.compiler.passes import snapshots
 from jlayer_py.compiler.passes.editing import unit_loop
 from jlayer_py.compiler.passes.windows import Windows
-from jlayer_py.compiler.procedure import Procedure, Snapshot, Sweep
+from jlayer_py.compiler.procedure import Procedure, Sweep
 from jlayer_py.compiler.runtime import shared_state as at
 from jlayer_py.compiler.runtime.pool import WORTH_COMPILING
 from jlayer_py.compiler.runtime.protocol import START
@@ -23,10 +23,10 @@ _MOST_PIECES = 32
 def run(procedure: Procedure, body: ir.Body) -> ir.Body:
     def change(loop: ir.Loop) -> ir.Body:
         assert procedure.sweep
-        windows = Windows.of(procedure, procedure.sweep, loop)
-        if procedure.sweep.conflict and not windows:
-            return [loop]
         with procedure.into(written := ir.Draft()):
+            windows = Windows.of(procedure, procedure.sweep)
+            if procedure.sweep.conflict and not windows:
+                return [loop]
             _in_chunks(procedure, procedure.sweep, loop, windows)
         return written
 
@@ -34,29 +34,33 @@ def run(procedure: Procedure, body: ir.Body) -> ir.Body:
 
 
 def _in_chunks(procedure: Procedure, sweep: Sweep, loop: ir.Loop, windows: Windows | None) -> None:
-    taken, sweep.snapshots = snapshots.changing(procedure, sweep.snapshots), []
+    taken, sweep.snapshots = snapshots.placed(procedure, sweep.snapshots), []
     low, high, top = procedure.name("low"), procedure.name("high"), procedure.place()
 
     def claim() -> None:
         procedure.assign(low, op("fetch_add", _RANGE, at.NEXT, load(_RANGE, at.CHUNK)))
         procedure.assign(high, op("min", low + load(_RANGE, at.CHUNK), load(_RANGE, at.STOP)))
-        for slot, snapshot in enumerate(taken):
-            snapshots.point(procedure, snapshot, load(ir.convert(load(_RANGE, at.SNAPSHOTS), ir.WORDS), slot))
 
     with procedure.if_(TEAM.eq(0)) as otherwise:
         if not windows:
             snapshots.take(procedure, taken)
-        _hand_to_leader(procedure, sweep, loop, taken, windows.take_margins() if windows else None)
+        pace = procedure.fixed_input(procedure.kernel, "pace_address", ir.WORDS)
+        threads = load(ir.convert(load(pace, at.STATE), ir.WORDS), at.MOST_THREADS)
+        _hand_to_leader(procedure, sweep, loop, windows.take_margins(threads) if windows else None)
         procedure.assign(low, 0)
         procedure.assign(high, sweep.count)
     with procedure.into(otherwise):
         claim()
     with procedure.while_(low < high):
         if windows:
-            windows.open(top, low, high)
-        # A part belongs to the chunk in which it starts.
-        start, stop = (load(sweep.edges, end, ir.READ_ONLY) if sweep.edges else end for end in (low, high))
-        procedure.add(loop.but(start=start, stop=stop))
+            with windows.each(top, low, high, load(_RANGE, at.CHUNK)) as (start, stop):
+                procedure.add(loop.but(start=start, stop=stop))
+        else:
+            # A part belongs to the chunk in which it starts.
+            start, stop = (
+                load(sweep.edges, end, ir.READ_ONLY) if sweep.edges else end for end in (low, high)
+            )
+            procedure.add(loop.but(start=start, stop=stop))
         with procedure.if_(TEAM.eq(0)):
             procedure.add(ir.Return(ir.FUEL))
         claim()
@@ -70,9 +74,7 @@ def _grain(procedure: Procedure, sweep: Sweep, loop: ir.Loop) -> ir.Operand:
     return ir.select(row * _MOST_PIECES <= sweep.count, row, sweep.grain)
 
 
-def _hand_to_leader(
-    procedure: Procedure, sweep: Sweep, loop: ir.Loop, taken: list[Snapshot], chunk: Expr | None
-) -> None:
+def _hand_to_leader(procedure: Procedure, sweep: Sweep, loop: ir.Loop, chunk: Expr | None) -> None:
     """Have the pool's leader run work that is large, or that needs chunks of a given size."""
     work = sweep.count
     for wiring in procedure.wirings:
@@ -86,7 +88,6 @@ def _hand_to_leader(
         chunk or 0,
         pieces,
         _grain(procedure, sweep, loop),
-        *(snapshot.old for snapshot in taken),
     ]
     leader = load(pace, at.LEADER)
     with procedure.if_(True if chunk else work >= load(pace, at.THRESHOLD)):

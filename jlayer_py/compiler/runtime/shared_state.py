@@ -19,9 +19,8 @@ MOST_THREADS, WORTH, SAVED = range(20, 23)
 WORKERS, WORKER_WORDS, AWAKE = 24, 16, 8
 MOST_WORKERS = 256
 
-#: A range, whose address a kernel gets as `team`: its next unit, the size of a chunk, its end, and the
-#: address of the addresses of the snapshots.
-NEXT, CHUNK, STOP, SNAPSHOTS = range(4)
+#: A range, whose address a kernel gets as `team`: its next unit, the size of a chunk, and its end.
+NEXT, CHUNK, STOP = range(3)
 
 # A kernel's pace: what earlier calls have shown of its speed.
 #: The least work (units plus links) that is worth the leader's attention, and the picoseconds for each, or 0.

@@ -59,7 +59,6 @@ class _Leader(_Writer):
         self.inputs, self.count, work, most, self.chunk, pieces, self.grain = (
             self.variable(name, load(ir.FRAME, slot)) for slot, name in names
         )
-        self.snapshots = ir.address(ir.FRAME) + 72
         self.state, self.start = self.words("state", load(pace, at.STATE)), self.variable("start", _NOW)
         worth, rate = self.variable("worth", self[at.WORTH]), self.variable("rate", load(pace, at.RATE))
         expected = self.variable("expected", select(rate.ne(0), work * rate // 1000, work))
@@ -84,16 +83,11 @@ class _Leader(_Writer):
         self.add(ir.Return(FUEL))
 
     def fill_range(self, words: Expr, line: Expr, first: Operand, stop: Expr, chunk: Expr) -> None:
-        for word, value in {
-            at.NEXT: first,
-            at.STOP: stop,
-            at.CHUNK: chunk,
-            at.SNAPSHOTS: self.snapshots,
-        }.items():
+        for word, value in {at.NEXT: first, at.STOP: stop, at.CHUNK: chunk}.items():
             self.store(words, line + word, value)
 
     def alone(self) -> None:
-        words = self.variable("words", op("stack", 4, gives=ir.WORDS))
+        words = self.variable("words", op("stack", 3, gives=ir.WORDS))
         self.fill_range(words, ir.expr(0), 0, self.count, select(self.chunk.ne(0), self.chunk, self.count))
         self.run(load(self.pace, at.KERNEL), self.inputs, ir.address(words), FUEL)
         self.assign(self.busy, _NOW - self.start)

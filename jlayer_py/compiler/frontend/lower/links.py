@@ -71,9 +71,11 @@ class Links:
         return MAX_LENGTH
 
     def _each(self, fn: Function) -> Num | None:
-        """The number of links, if every unit has the same. That of a stencil comes with its offsets."""
-        if self.addressing != "steps" and not (self.even and self.addressing in ("runs", "index")):
+        """The number of links, if every unit has the same."""
+        if self.addressing != "steps" and not self.even:
             return None
+        if self._most < MAX_LENGTH:
+            return const(self._most)
         degree = f"{self.layout}.max_degree"
         # Unrolling costs a compilation for each number of links, which a handful of units would not repay.
         if fn.guards.holds(f"{degree} <= {UNROLLED} and {self.layout}.units > {2 * UNROLLED}"):

@@ -78,7 +78,9 @@ def _prove_order(fn: Function, sweep: Sweep, layer: LayerRef) -> None:
     if verdict is not Verdict.ONE_ORDER:
         sweep.conflict = None
     if verdict is Verdict.PARTS:
-        sweep.edges = fn.array_input("edges", f"{proof}.edges", "int64")
+        sweep.proof, sweep.edges = proof, fn.array_input("edges", f"{proof}.edges", "int64")
+        if layer.order is None and fn.guards.holds(f"{proof}.part_size"):
+            sweep.part_size = fn.size_input("part_size", f"{proof}.part_size")
     elif verdict is Verdict.ANY_ORDER:
         sweep.order_matters = None
 
@@ -86,8 +88,15 @@ def _prove_order(fn: Function, sweep: Sweep, layer: LayerRef) -> None:
 def _snapshot(fn: Function, layer: LayerRef, live: Cells, path: str, old: Cells) -> Snapshot:
     owners = {access.owner for access in fn.accesses if access.write and access.home in live.homes}
     assert isinstance(old.code, ir.Var)
-    length = f"len({layer.store.variable}.columns[{path!r}])"
-    return Snapshot(live.code, old.code, length, bool(owners), bool(owners - {SELF}))
+    spare = f"{layer.store.variable}.spares[{path!r}]"
+    readers = {str(access.owner) for access in fn.accesses if access.home in old.homes}
+    roads = frozenset(reader.removeprefix(effects.THROUGH) for reader in readers)
+    field = layer.store.spec.fields[path.partition(".")[0]]
+    return Snapshot(
+        *(live.code, old.code, spare, bool(owners), bool(owners - {SELF})),
+        size=None if field.per else field.size or 1,
+        roads=None if roads & readers else roads,
+    )
 
 
 def _own_share(fn: Function, value: Value, position: Num, kind: PerUnit) -> Value:

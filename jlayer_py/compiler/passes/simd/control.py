@@ -76,10 +76,7 @@ def with_uniform_loops(procedure: Procedure, body: ir.Body, index: ir.Var) -> ir
 
 
 class Vectoriser(Values):
-    """Writes `count` iterations from `base` on. Giving up leaves the block `label`, and `undo` must follow.
-
-    If it `blends`, a store may rewrite the elements of waiting lanes with what they hold.
-    """
+    """Writes `count` iterations from `base` on. Giving up leaves the block `label`, and `undo` must follow."""
 
     def __init__(
         self,
@@ -89,11 +86,12 @@ class Vectoriser(Values):
         count: int,
         label: str,
         own: Mapping[Expr, int],
-        blends: bool = True,
     ) -> None:
         self.plain = with_uniform_loops(procedure, body, index)
         super().__init__(procedure, self.plain, index, count, own)
-        self.label, self.blends, self.costs = label, blends, Costs()
+        self.label, self.costs = label, Costs()
+        #: Whether a store may rewrite the elements of waiting lanes with what they hold.
+        self.blends = True
         #: The lanes whose stores count.
         self.fresh: Expr = self.spread(True)
         #: Where to go if no lane is active, and the lanes that wait at the end of each open divergent block.

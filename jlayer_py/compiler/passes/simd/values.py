@@ -41,7 +41,9 @@ def ramp_parts(value: Expr) -> tuple[Expr, Expr] | None:
 
 def is_row(index: Expr) -> bool:
     """Whether the lanes' elements lie together."""
-    return isinstance(index, ir.Op) and (index.name == "interleaved" or ramp_parts(index) == (index.args[0], _ONE))
+    return isinstance(index, ir.Op) and (
+        index.name == "interleaved" or ramp_parts(index) == (index.args[0], _ONE)
+    )
 
 
 def _line(code: Expr, index: ir.Var) -> tuple[int, int] | None:

@@ -8,6 +8,7 @@ from benchmarks.harness import Case, agree
 from jlayer_py import (
     Layer,
     Links,
+    RandomStream,
     layer_field,
     layer_method,
     layer_program,
@@ -30,10 +31,11 @@ class Ground(IntEnum):
 class Plot:
     state: Ground = layer_field(default=Ground.EMPTY)
     around: Links[Ground] = layer_field()
+    rng: RandomStream = layer_field()
 
     @layer_method
-    def step(self, rng):
-        luck = rng.random()
+    def step(self):
+        luck = self.rng.random()
         match self.state:
             case Ground.FIRE:
                 self.state = Ground.EMPTY
@@ -45,20 +47,29 @@ class Plot:
                     self.state = Ground.TREE
 
 
+@layer_unit
+class Dice:
+    rng: RandomStream = layer_field()
+
+    @layer_method
+    def roll(self):
+        return self.rng.random()
+
+
 @layer_program
-def simulate(forest, rng, steps):
+def simulate(forest, steps):
     for _ in range(steps):
-        forest.step(rng)
+        forest.step()
 
 
-def with_numpy(tree, padded_fire, rng, steps):
+def with_numpy(tree, padded_fire, draw, steps):
     """The state is two masks, and the fire spreads down the columns and then along the rows."""
     fire, luck = padded_fire[1:-1, 1:-1], np.empty(tree.shape)
     above, level, below = padded_fire[:-2], padded_fire[1:-1], padded_fire[2:]
     heat = np.empty_like(level)
     left, middle, right = heat[:, :-2], heat[:, 1:-1], heat[:, 2:]
     for _ in range(steps):
-        rng.random(out=luck)
+        draw(out=luck)
         np.bitwise_or(above, below, out=heat)
         heat |= level
         catches = luck < LIGHTNING
@@ -76,14 +87,22 @@ def case(side, steps):
 
     layer = Layer[Plot]((side, side))
     layer.around.connect(layer.state, neighbors(diagonal=True))
-    layer.state = start
+    layer.state, layer.rng = start, 1
     together = synchronous(layer)
 
     tree, fire = start == Ground.TREE, np.pad(start == Ground.FIRE, 1)
-    our_rng, their_rng = np.random.default_rng(1), np.random.default_rng(1)
+    dice, rng = Layer[Dice]((side, side)), np.random.default_rng(1)
+    dice.rng = 1
+
+    def check():
+        """NumPy is timed with its own generator, so it runs again here on the draws of the plots."""
+        tree, fire = start == Ground.TREE, np.pad(start == Ground.FIRE, 1)
+        with_numpy(tree, fire, lambda out: np.copyto(out, dice.roll()), steps)
+        agree(layer.state, tree + 2 * fire[1:-1, 1:-1])
+
     return Case(
-        lambda: simulate(together, our_rng, steps),
-        lambda: with_numpy(tree, fire, their_rng, steps),
-        check=lambda: agree(layer.state, tree + 2 * fire[1:-1, 1:-1]),
+        lambda: simulate(together, steps),
+        lambda: with_numpy(tree, fire, rng.random, steps),
+        check=check,
         per=steps,
     )

@@ -97,9 +97,10 @@ RULES = rules(
     rough="""math.{sin;cos;tanh;atan;erf;exp;expm1;sinh;cosh;tan;asinh;degrees}($float)
         ¦ math.{sin;cos;tanh;exp}($float) ¦ math.{log;log2;log10;log1p;acosh}({abs($float) + 1;$float;$int})
         ¦ math.{asin;acos;atanh}({$float % 1.0;$float}) ¦ math.{hypot;pow}({abs($float);$float}, $float)
-        ¦ (abs($float) ** {$float;0.5;-1.5}) ¦ ($float ** {2;3;-1;$int % 7}) ¦ ($divisor ** -2)
+        ¦ (abs($float) ** {$float;0.5;-1.5}) ¦ ($float ** {2;3;-1;($int % 7)}) ¦ ($divisor ** -2)
         ¦ np.{sin;cos;tanh;exp;log;arctan;log1p;arcsin}($float) ¦ np.{hypot;power}($float, $float)
-        ¦ self.luck.{normal();normal($float, 2.0);exponential($float)} ¦ math.{gamma($float);lgamma(abs($float) + 3)}
+        ¦ self.luck.{normal();normal($float, 2.0);exponential($float)}
+        ¦ math.{gamma($float);lgamma(abs($float) + 3)}
         ¦ (1 / (1 + math.exp(-$float))) ¦ sum($Float for @float in $floats) ¦ """
     + _vectors("""np.{sum;mean;std;var;linalg.norm}({$fvec;$ivec * 0.5}) ¦ ($fvec @ {$fvec;$ivec})
         ¦ np.{sin;cos;tanh;exp}($fvec).sum() ¦ np.mean($ivec)"""),

@@ -3,15 +3,15 @@
 from jlayer_py.compiler import ir
 from jlayer_py.compiler.analysis.divergence import Divergence, runs_alone
 from jlayer_py.compiler.analysis.formulas import Formulas
-from jlayer_py.compiler.analysis.shape import escapes, features, is_short, waits_for
+from jlayer_py.compiler.analysis.shape import escapes, expressions, features, is_short, waits_for
 
 #: The iterations of a loop whose length is not known.
 _USUAL_LENGTH = 16
-#: A load or store, one in lanes that do not lie together, and a branch that depends on a unit's values.
-_ACCESS, _GATHER, _BRANCH = 2, 4, 3
+#: A load or store; one in lanes that lie evenly apart, or anywhere; and a branch on a unit's values.
+_ACCESS, _STEP, _GATHER, _BRANCH = 2, 3, 7, 3
 _TOGETHER, _STEPPED, _SCATTERED = range(3)
 #: What is lost because some lanes finish a loop before the others, or because its last block is not full.
-_WAITING, _TAIL = 1.1, 1.5
+_WAITING, _TAIL = 1.3, 1.5
 #: The operations that SIMD does not have.
 _ONE_BY_ONE = dict.fromkeys(("//", "%", "quotient", "remainder"), 16) | dict.fromkeys(ir.C_FUNCTIONS, 80)
 _WEIGHTS = {"/": 16, "sqrt": 24, "philox": 35, **dict.fromkeys(ir.POLYNOMIALS, 30), **_ONE_BY_ONE}
@@ -20,7 +20,9 @@ _WEIGHTS |= dict.fromkeys(("scattered", "strided", "nearby", "shared", "convert"
 
 def is_costly(body: ir.Body) -> bool:
     """Whether SIMD gains on `body` even if its loads and sums go lane by lane."""
-    return not {"maths", "/", "sqrt", "philox"}.isdisjoint(features(body))
+    if not {"maths", "philox"}.isdisjoint(features(body)):
+        return True
+    return sum(getattr(code, "name", "") in ("/", "sqrt") for code in expressions(body)) > 1
 
 
 def runs_along(loop: ir.For | ir.While) -> bool:
@@ -67,8 +69,10 @@ class Costs:
     def iteration(self, loop: ir.For | ir.While) -> float:
         if not (isinstance(loop, ir.Loop) and runs_along(loop)):
             return 1 + self.of(loop.body)
-        in_turn = 0 if "add_regrouped" in features(loop.body) else len(waits_for(loop))
-        return (LaneCosts(self.register, loop.body, loop.index).iteration(loop) + 3 * in_turn) * _TAIL
+        # The rows of a sparse layout are mostly too short to be grouped.
+        is_grouped = {"add_regrouped", "scattered"} & features(loop.body) == {"add_regrouped"}
+        in_turn = 0 if is_grouped else len(waits_for(loop))
+        return (LaneCosts(self.register, loop.body, loop.index).iteration(loop) + 4 * in_turn) * _TAIL
 
     def access(self, pointer: ir.Expr, index: ir.Expr) -> float:
         return _ACCESS
@@ -97,6 +101,7 @@ class LaneCosts(Costs):
         self.divergence, self.formulas = Divergence(body, index), Formulas(body, index)
         #: How many of the lanes are likely to be active.
         self.share = 1.0
+        self.gathered: set[frozenset[ir.Var]] = set()
 
     def _spacing(self, index: ir.Expr) -> int:
         """How the lanes' elements lie."""
@@ -118,6 +123,8 @@ class LaneCosts(Costs):
         return _SCATTERED
 
     def statement(self, node: ir.Statement) -> float:
+        if isinstance(node, ir.Store):  # taking lanes apart is slower than putting them together
+            return super().statement(node) + self.access(node.pointer, node.index)
         if runs_alone(node):
             return (2 * _GATHER + Costs(self.register).statement(node)) * self.share
         return super().statement(node)
@@ -129,13 +136,18 @@ class LaneCosts(Costs):
         return (both if node in self.divergence.divergent else both / 2) + _BRANCH / self.register
 
     def iteration(self, loop: ir.For | ir.While) -> float:
+        self.gathered = set()
         return (1 / self.register + self.of(loop.body)) * (
             _WAITING if loop in self.divergence.divergent else 1
         )
 
     def access(self, pointer: ir.Expr, index: ir.Expr) -> float:
         spacing = _TOGETHER if self.divergence.is_private(pointer) else self._spacing(index)
-        return (_ACCESS / self.register, _ACCESS, _GATHER)[spacing]
+        if spacing == _SCATTERED:
+            # The lanes of an index are taken apart only once.
+            spacing = _STEPPED if index.variables in self.gathered else _SCATTERED
+            self.gathered.add(index.variables)
+        return (_ACCESS / self.register, _STEP, _GATHER)[spacing]
 
     def operation(self, code: ir.Op) -> float:
         is_scalar = code.name in _ONE_BY_ONE and self.divergence.varies(code)

@@ -125,8 +125,6 @@ _add("any_lane", Operation((BOOL,), BOOL, across=True))
 _add("lane_bits", Operation((BOOL,), INT, across=True))
 _add("lowest_bit", Operation((INT,), INT))
 _add("first_lane least_lane greatest_lane", Operation((INT,), INT, across=True))
-# Add the lanes to a number, one after another.
-_add("add_in_turn", Operation((FLOAT, FLOAT), FLOAT, across=True))
 
 # So many elements of memory that last until the kernel returns. Each place in the code has its own.
 _add("stack", Operation((INT,), None))

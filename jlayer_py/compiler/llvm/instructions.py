@@ -164,7 +164,7 @@ class Instructions(abc.ABC):
                 return bits if count == 64 else self.put(f"zext i{count} {bits} to i64")
             case "first_lane", [value], _:
                 return self.put(f"extractelement {self.typed(value)}, i32 0")
-        reduction = {"least_lane": "smin", "greatest_lane": "smax", "add_in_turn": "fadd"}[code.name]
+        reduction = {"least_lane": "smin", "greatest_lane": "smax"}[code.name]
         name = f"llvm.vector.reduce.{reduction}.{overloaded(code.args[-1].type)}"
         return self._call(name, type_name(code.type), *code.args)
 

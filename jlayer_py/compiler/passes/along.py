@@ -102,10 +102,19 @@ class _Terms:
             procedure.add(ir.Leave(loop.label))
         return resume
 
+    def _add_in_turn(self, lanes: Vectoriser, start: Expr, stop: Expr) -> None:
+        procedure, rooms = self.procedure, {}
+        for term, total in self.totals.items():
+            rooms[total] = procedure.variable("terms", op("stack", self.count, gives=ir.Pointer("float64")))
+            procedure.store(rooms[total], lanes.numbers, lanes.spread(lanes.value(term)), PRIVATE)
+        with procedure.for_(lane := procedure.name("lane"), start, stop, hint=ir.Hint.SCALAR):
+            for total, room in rooms.items():
+                procedure.assign(total, total + ir.load(room, lane, PRIVATE))
+
     def _block(self, label: str, resume: ir.Var, base: Expr, whole: bool) -> None:
         procedure, loop = self.procedure, self.loop
         lanes = Vectoriser(procedure, self.body, loop.index, self.count, label, {})
-        lanes.whole, numbers = whole, lanes.ramp(ir.expr(0), ir.expr(1))
+        lanes.whole, numbers = whole, lanes.numbers
         procedure.assign(lanes.base, base)
         length = procedure.variable("length", op("min", op("sub_wrapping", loop.end, base), self.count))
         due = lanes.spread(True) if whole else (numbers >= resume - base) & (numbers < length)
@@ -116,8 +125,8 @@ class _Terms:
             for node in ir.walk(lanes.plain)
         ):
             raise Refusal
-        for term, total in self.totals.items():
-            procedure.assign(total, op("add_in_turn", total, select(due, lanes.value(term), -0.0)))
+        if self.totals:
+            self._add_in_turn(lanes, resume - base, length)
         for term, store in self.parts.items():
             sums = ir.load(store.pointer, numbers, PRIVATE) + select(due, lanes.value(term), -0.0)
             procedure.store(store.pointer, numbers, sums, PRIVATE)

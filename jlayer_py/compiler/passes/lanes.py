@@ -8,7 +8,7 @@ from jlayer_py.compiler import ir
 from jlayer_py.compiler.analysis.costs import Costs, LaneCosts, is_costly
 from jlayer_py.compiler.analysis.divergence import Divergence
 from jlayer_py.compiler.analysis.formulas import Formulas
-from jlayer_py.compiler.analysis.shape import expressions, features
+from jlayer_py.compiler.analysis.shape import expressions, features, waits_for
 from jlayer_py.compiler.ir import op
 from jlayer_py.compiler.passes import one_by_one, sums
 from jlayer_py.compiler.passes.dead_code import needed, tidied
@@ -24,6 +24,8 @@ from jlayer_py.compiler.procedure import Procedure, Sweep
 _FEWEST, _MOST = 8, 64
 #: The estimate must promise this share of the time, or less.
 WORTH = 0.8
+#: Going down the columns of a matrix is quick only while all of it is in the cache.
+_CACHED_LINKS = 1 << 16
 
 
 def run(procedure: Procedure, body: ir.Body) -> ir.Body:
@@ -65,6 +67,9 @@ class _Lanes:
         self.procedure, self.sweep, self.loop, self.plain = procedure, sweep, loop, plain
         self.bits, apart = _widest(plain, loop.index), sweep.part_size is not None
         self.register = register = register_bits() // self.bits
+        for wiring in procedure.wirings if "strided" in features(plain) else ():
+            if procedure.guards.holds(f"{wiring.layout}.total > {_CACHED_LINKS}"):
+                raise Refusal("the columns of a large matrix are better summed row by row")
         self.body = one_by_one.marked(procedure, plain, LaneCosts(register, plain, loop.index, apart))
         # Within a part, each unit waits for the one before, which doubles its time.
         most = WORTH * Costs(register).of(plain) * (2 if apart and is_costly(plain) else 1)
@@ -90,6 +95,10 @@ class _Lanes:
         found, costly = features(self.body), is_costly(self.body)
         registers = 8 if "add_regrouped" in found and self.loop.head and not costly else 2
         registers = max(registers, 4 if costly or "loop" in found else 2)
+        carried = [len(waits_for(node)) for node in ir.walk(self.body) if isinstance(node, ir.For)]
+        # What a loop carries should stay in registers.
+        while registers > 1 and registers * max(carried, default=0) > register_bits() // 32:
+            registers //= 2
         return min(max(self.register * registers, _FEWEST), _MOST)
 
     def _fitting_count(self) -> int:
@@ -122,7 +131,7 @@ class _Lanes:
             with procedure.while_(resume < loop.end):
                 procedure.assign(lanes.base, op("min", resume, loop.end - count))
                 narrow = ir.NARROW.get(self.bits, ir.INT)
-                numbers = ir.convert(lanes.ramp(ir.expr(0), ir.expr(1)), narrow)
+                numbers = ir.convert(lanes.numbers, narrow)
                 procedure.assign(fresh, numbers >= ir.convert(resume - lanes.base, narrow))
                 # Running a unit again does no harm without its stores, unless a loop might then never end.
                 procedure.assign(lanes.active, fresh if lanes.has_divergent_loop else lanes.spread(True))
@@ -135,8 +144,8 @@ class _Lanes:
         return loop.but(body=body, resume=resume)
 
     def across_parts(self, size: ir.Expr) -> ir.Loop:
-        """A segment has a part for each lane. If the lanes give up, each part goes on from where they were."""
-        procedure, loop, count = self.procedure, self.loop, _FEWEST
+        """A segment has a part for each lane. If the lanes give up, each part goes on from there."""
+        procedure, loop, count = self.procedure, self.loop, 2 * _FEWEST
         if not procedure.guards.holds(
             f"{self.sweep.store}.size >= {4 * count} * {self.sweep.proof}.part_size"
         ):

@@ -57,7 +57,7 @@ class UnitVectoriser(Vectoriser):
     def _handed_over(self, block: ir.Block, lane: ir.Var) -> tuple[ir.Draft, ir.Draft, ir.Draft]:
         """What gives the loop one lane's values, what keeps its results, and what puts those in lanes."""
         procedure, assigned = self.procedure, set(ir.assigned(block.body))
-        fetch, keep, gather, numbers = ir.Draft(), ir.Draft(), ir.Draft(), self.ramp(ir.expr(0), ir.expr(1))
+        fetch, keep, gather, numbers = ir.Draft(), ir.Draft(), ir.Draft(), self.numbers
         for name in sorted(ir.variables_read(ir.walk(block.body)) | assigned, key=lambda name: name.name):
             value = self.names.get(name)
             if isinstance(value, ir.Op):

@@ -100,11 +100,11 @@ class _Prefetcher:
     def with_next_row(self, loop: ir.Loop, tests: Sequence[Expr]) -> ir.Loop:
         """Ask for the same stretch of the next row that will be read.
 
-        The processor does that itself when every unit reads its row, in order.
+        The processor does that itself when every unit reads its row, in order. Lanes take turns among parts.
         """
         procedure, starts = self.procedure, dict[ir.Wiring, Expr]()
         formulas = [self.formulas.for_any_index(code) for code in (self.sweep.unit, *tests)]
-        if any(formula is None for formula in formulas) or (self.sweep.in_order and not tests):
+        if any(formula is None for formula in formulas) or (self.sweep.in_order and not (tests or self.sweep.part_size)):
             return loop
         unit, *conditions = filter(None, formulas)
         before = procedure.block
@@ -120,8 +120,9 @@ class _Prefetcher:
                         starts[wiring] = self.next_start(wiring, unit, conditions)
                 assert isinstance(pointer.type, ir.Pointer)
                 width = np.dtype(pointer.type.element).itemsize
-                cut(procedure, loop, loop.first + _STRETCH_BYTES // width)
-                for at in range(0, _STRETCH_BYTES, _LINE_BYTES):
+                stretch = _STRETCH_BYTES * (2 if self.sweep.part_size else 1)
+                cut(procedure, loop, loop.first + stretch // width)
+                for at in range(0, stretch, _LINE_BYTES):
                     procedure.evaluate(op("prefetch", pointer, starts[wiring] + loop.first + at // width))
         return loop.but(head=ir.frozen(head))
 

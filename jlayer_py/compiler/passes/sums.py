@@ -20,7 +20,7 @@ def run(procedure: Procedure, body: ir.Body) -> ir.Body:
 
 
 def written_out(procedure: Procedure, body: ir.Body, may_reorder_checks: bool) -> ir.Body:
-    """For code that gets no SIMD along its links. Terms that change nothing come one partial sum at a time."""
+    """For code that gets no SIMD along its links. Pure terms come one partial sum at a time."""
 
     def can_reorder(loop: ir.Loop) -> bool:
         can_fail = not {"check", "return"}.isdisjoint(features(loop.body))

@@ -14,7 +14,7 @@ from jlayer_py.compiler.procedure import Procedure, Snapshot, Sweep
 
 #: From this many units on, each thread copies the past that it needs, and finds it in its own cache.
 _WINDOWED_UNITS = 1 << 15
-#: A window is at least this many times as long as an end of the grid, and holds so many bytes of all snapshots.
+#: A window is at least so many times as long as an end of the grid. The windows hold about so many bytes.
 _WINDOW_ENDS, _WINDOW_BYTES = 2, 1 << 14
 #: A chunk has at least so many windows, and a thread at most so many chunks.
 _CHUNK_WINDOWS, _CHUNKS = 4, 8
@@ -61,8 +61,8 @@ class Windows:
     def _margin(self, snapshot: Snapshot, old: Expr, edge: Expr, chunk: Expr) -> Expr:
         """The address of an array that holds the past around an edge between chunks.
 
-        The margins lie close together, so that most of a large snapshot's memory is never touched. One that is
-        near the grid's end stays in its place.
+        The margins lie close together, so that most of a large snapshot's memory is never touched. One that
+        is near the grid's end stays in its place.
         """
         skipped = op("quotient", edge, chunk) * (chunk - self.reach * 2) - self.end * 2
         is_last = edge + (self.end + self.reach * 2) > self.count

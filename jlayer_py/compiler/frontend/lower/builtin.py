@@ -142,6 +142,8 @@ def _isinstance(fn: Function, value: Value, classes: Value, /) -> Num:
     )
     if not all(isinstance(cls, type) for cls in wanted):
         raise Unsupported("isinstance() with these arguments")
+    if wanted == (int, np.integer) and fn.scope.in_library:
+        return const(isinstance(value, Num) and value.kind is not float)
     return const(issubclass(known.class_of(fn, value), wanted))  # type: ignore[arg-type]
 
 

@@ -76,7 +76,7 @@ def with_uniform_loops(procedure: Procedure, body: ir.Body, index: ir.Var) -> ir
 
 
 class Vectoriser(Values):
-    """Writes `count` iterations from `base` on. Giving up leaves the block `label`, and `undo` must follow."""
+    """Writes `count` iterations from `base` on. Giving up leaves the block `label`, which `undo` follows."""
 
     def __init__(
         self,
@@ -150,7 +150,7 @@ class Vectoriser(Values):
         else:
             self.procedure.add(store.but(index=op("masked", index, mask)))
 
-    def _require_a_lane(self) -> None:
+    def require_a_lane(self) -> None:
         if not self.certain:
             self.procedure.add(ir.If(~op("any_lane", self.active), [ir.Leave(self.idle)]))
         self.certain = True
@@ -168,7 +168,7 @@ class Vectoriser(Values):
             if not self.certain:
                 rest = rest or list(itertools.accumulate(map(self._effort, nodes[::-1])))[::-1]
                 if rest[at] > _CHEAP:
-                    self._require_a_lane()
+                    self.require_a_lane()
             self.procedure.line = node.line
             self._statement(node)
 
@@ -203,7 +203,7 @@ class Vectoriser(Values):
             case ir.For() | ir.While():
                 self._loop(node)
             case ir.Block() if runs_alone(node):
-                self._require_a_lane()
+                self.require_a_lane()
                 self.write_alone(node)
             case ir.Block() if node in self.divergence.divergent:
                 self._divergent_block(node)
@@ -227,7 +227,8 @@ class Vectoriser(Values):
         elif target in self.divergence.private and not self.divergence.is_private(code):
             raise Refusal("it chooses between arrays")
         elif target in self.formulas.definitions and target in self.divergence.varying:
-            self.shared.update([target] if self.is_shared(code) else [])
+            if usual := self.mostly(code):
+                self.shared[target] = procedure.variable("mostly", usual[0]), procedure.variable("differ", usual[1])
             if parts := ramp_parts(value):
                 first, step = procedure.variable(target.name, parts[0]), parts[1]
                 step = step if isinstance(step, ir.Literal) else procedure.variable("step", step)
@@ -247,12 +248,12 @@ class Vectoriser(Values):
             return
         if index.type is ir.INT:
             raise Refusal("all units write to one place")
+        if getattr(index, "name", "") == "interleaved" and not self.blends:
+            index = self.value(node.index)
         mask = self.active & self.fresh
         if not node.fills:
             exits, in_loop = [*self.exits_before_loop, self.exits][0], bool(self.exits_before_loop)
             self.writes.append(_Write(store, index, mask, self.procedure.place(), exits, in_loop))
-        if getattr(index, "name", "") == "interleaved" and not self.blends:
-            index = self.value(node.index)
         if is_row(index) or not safe:
             self._store(store, index, safe and self.blends, mask)
             return
@@ -309,5 +310,5 @@ class Vectoriser(Values):
                     procedure.assign(self.patience, self.patience - 1)
                     self.give_up(self.patience < 0)
                 self.body(getattr(loop, name))
-                self._require_a_lane()
+                self.require_a_lane()
         self.exits_before_loop.pop()

@@ -70,14 +70,19 @@ class Values:
         #: The index of the first lane, and the lanes that have reached this point.
         self.base, self.active = procedure.name("base"), procedure.name("active", ir.Lanes(ir.BOOL, count))
         self.names: dict[ir.Var, Expr] = {index: self.ramp(self.base, _ONE)}
-        #: The variables that are mostly uniform.
-        self.shared: set[ir.Var] = set()
+        self.numbers = self.ramp(_ZERO, _ONE)
+        #: The variables that are mostly uniform. See `mostly`.
+        self.shared: dict[Expr, tuple[Expr, Expr]] = {}
         #: Whether some lane is sure to be active here, and whether the code here is that of every lane.
         self.certain, self.whole = True, True
         self.private_words = 0
 
     def give_up(self, bad: Expr) -> None:
         """Leave these iterations to the plain loop, if `bad` holds in an active lane."""
+        raise NotImplementedError
+
+    def require_a_lane(self) -> None:
+        """Skip what follows if no lane is active."""
         raise NotImplementedError
 
     def ramp(self, first: Expr, step: Expr) -> Expr:
@@ -153,13 +158,19 @@ class Values:
                 return self.ramp(_folded("mul", a, b), step)
         return op(name, *args, gives=code.type if ir.OPERATIONS[name].gives is None else None)
 
-    def is_shared(self, code: Expr) -> bool:
-        """Whether an index is mostly uniform."""
-        if not self.divergence.varies(code) or code in self.shared:
-            return True
-        return isinstance(code, ir.Op) and (
-            code.name == "shared" or (code.name in "+-*" and all(map(self.is_shared, code.args)))
-        )
+    def mostly(self, code: Expr) -> tuple[Expr, Expr] | None:
+        """For an index that is mostly uniform: that number, and the test for when it is not."""
+        match code:
+            case ir.Var() if code in self.shared:
+                return self.shared[code]
+            case ir.Var() | ir.Literal() if not self.divergence.varies(code):
+                return self.value(code), ir.expr(False)
+            case ir.Op("shared", (ir.Var() as name,)) if self.divergence.varies(name):
+                first = op("first_lane", lanes := self.value(name))
+                return first, op("any_lane", lanes.ne(first))
+            case ir.Op("+" | "*" as name, (a, b)) if (left := self.mostly(a)) and (right := self.mostly(b)):
+                return _folded("add" if name == "+" else "mul", left[0], right[0]), left[1] | right[1]
+        return None
 
     def place(self, pointer: Expr, index: Expr) -> tuple[Expr, bool]:
         """An index for all lanes, and whether even those that wait may use it."""
@@ -168,7 +179,7 @@ class Values:
             if at.type is ir.INT:
                 first = _folded("mul", at, ir.expr(self.count))
                 return self.ramp(first, _ONE), self.certain or isinstance(at, ir.Literal)
-            return at * self.count + self.ramp(_ZERO, _ONE), False
+            return at * self.count + self.numbers, False
         if size := self.own.get(pointer):
             line = _line(formula, self.index) if (formula := self.formulas.moving(index)) else None
             if line and line[0] == size and 0 <= line[1] < size:
@@ -187,15 +198,15 @@ class Values:
             value = ir.load(pointer, index, code.alias_class)
             is_due = op("any_lane", self.active)
             return value if self.certain else op("branch", is_due, value, ir.zero(code.type))
-        if safe or (self.certain and not is_row(index)):
-            # Few processors gather under a mask. An array that some lane reads has an element 0 for the others.
+        if not (safe or is_row(index)):
+            self.require_a_lane()
+        if safe or not is_row(index):
+            # Few processors gather under a mask. The lanes that wait read element 0, which must exist.
             value = ir.load(pointer, index if safe else select(self.active, index, 0), code.alias_class)
         else:
             value = ir.load(pointer, op("masked", index, self.active), code.alias_class)
-        if self.certain and self.is_shared(code.index) and not self.divergence.is_private(code.pointer):
-            first = op("first_lane", index)
-            one = self.spread(ir.load(pointer, first, code.alias_class))
-            return op("branch_rarely", op("any_lane", index.ne(first)), value, one)
+        if self.certain and not self.divergence.is_private(code.pointer) and (usual := self.mostly(code.index)):
+            return op("branch_rarely", usual[1], value, self.spread(ir.load(pointer, usual[0], code.alias_class)))
         return value
 
 

@@ -8,12 +8,12 @@ from jlayer_py import (
     Int8,
     Layer,
     Links,
+    RandomStream,
     layer_field,
     layer_method,
     layer_program,
     layer_unit,
     neighbors,
-    shuffled,
 )
 from jlayer_py.plotting import pyplot, show
 
@@ -22,12 +22,13 @@ from jlayer_py.plotting import pyplot, show
 class Site:
     spin: Int8 = layer_field(default=1)
     near: Links[int] = layer_field()
+    rng: RandomStream = layer_field()
 
     @layer_method
-    def update(self, temperature: float, rng: np.random.Generator) -> None:
+    def update(self, temperature: float) -> None:
         """Metropolis' rule: flip if that costs no energy, and otherwise by chance."""
         cost = 2 * self.spin * sum(self.near)
-        if cost <= 0 or rng.random() < math.exp(-cost / temperature):
+        if cost <= 0 or self.rng.random() < math.exp(-cost / temperature):
             self.spin = -self.spin
 
     @layer_method
@@ -37,19 +38,22 @@ class Site:
 
 
 class Ising:
-    """A lattice of random spins, visited in a fresh random order in each sweep."""
+    """A lattice of random spins, coloured like a chessboard. Squares of one colour can update together."""
 
     def __init__(self, shape: tuple[int, ...], rng=None) -> None:
-        self.rng = np.random.default_rng(rng)
+        rng = np.random.default_rng(rng)
         self.sites = Layer[Site](shape)
         self.sites.near.connect(self.sites.spin, neighbors(diagonal=False, wrap=True))
-        self.sites.spin = self.rng.choice([-1, 1], shape)
-        self.in_random_order = shuffled(self.sites, self.rng)
+        self.sites.spin = rng.choice([-1, 1], shape)
+        self.sites.rng = rng
+        is_black = np.indices(shape).sum(axis=0) % 2 == 0
+        self.black, self.white = self.sites[is_black], self.sites[~is_black]
 
     @layer_program
     def relax(self, temperature: float, sweeps: int) -> None:
         for _ in range(sweeps):
-            self.in_random_order.update(temperature, self.rng)
+            self.black.update(temperature)
+            self.white.update(temperature)
 
 
 def main(shape=(96, 96), sweeps=200) -> None:

@@ -5,6 +5,7 @@ Both engines run the methods below. The compiled one writes them out in place, b
 
 import math
 from dataclasses import MISSING, dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -114,11 +115,11 @@ class RandomStream:
     def choice(self, a: Any, size: None = None, replace: bool = True, p: Any = None) -> Any:
         """An item of the sequence `a`, or an integer below it. `p` gives each its probability."""
         _require_one(size)
-        count = int(a) if isinstance(a, (int, np.integer)) else len(a)
+        count = int(a) if isinstance(a, Integral) else len(a)
         if count < 1:
             raise ValueError("choice() has no items to choose from")
         place = _up_to(self, count - 1) if p is None else _weighted(self, p, count)
-        return place if isinstance(a, (int, np.integer)) else a[place]
+        return place if isinstance(a, Integral) else a[place]
 
 
 def _require_one(size: Any) -> None:

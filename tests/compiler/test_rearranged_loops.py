@@ -67,7 +67,7 @@ class Unit:
         self.y = rng.random()
 
 
-def wired(size=43):
+def wired(size=29):
     rng = np.random.default_rng(0)
     layer = Layer[Unit](size)
     layer.x = rng.normal(size=size)
@@ -95,7 +95,7 @@ def test_sums_in_order_run_side_by_side_unless_a_unit_feeds_the_next(part):
 
 
 def test_columns_are_summed_row_by_row_only_once_the_lengths_are_known_to_match():
-    layer, values = wired(), np.arange(43.0)
+    layer, values = wired(), np.arange(29.0)
     assert "all_total" in explain(layer.down_columns, values)
     np.testing.assert_allclose(*both_engines(layer, lambda layer, _: layer.down_columns(values)), rtol=1e-12)
     with pytest.raises(ValueError, match="length"):

@@ -1,10 +1,12 @@
 """Each example's model does what its textbook says."""
 
+import copy
 import math
 
 import networkx as nx
 import numpy as np
 import pytest
+import scipy.ndimage
 from numpy.testing import assert_allclose
 
 from examples.epidemic import Epidemic, Health
@@ -13,6 +15,7 @@ from examples.ising import Ising
 from examples.kohonen import Kohonen
 from examples.life import Life
 from examples.mandelbrot import Mandelbrot
+from examples.neural_field import Field, mexican_hat
 from examples.perceptron import Perceptron
 from jlayer_py import nodes
 
@@ -45,15 +48,15 @@ def test_a_perceptron_learns_and_but_not_xor(engine):
         net.train(corners, np.array([0, 0, 0, 1]))
 
 
-def test_ising_makes_the_draws_of_a_plain_metropolis_loop(engine):
-    model = Ising((5, 6), rng=1)
+@pytest.mark.parametrize("rows, columns", [(5, 6), (4, 20)])
+def test_ising_makes_the_draws_of_a_plain_metropolis_loop(engine, rows, columns):
+    model = Ising((rows, columns), rng=1)
+    s, dice = model.sites.spin.copy(), copy.deepcopy(model.sites)
     model.relax(2.5, 4)
-    rng = np.random.default_rng(1)
-    s = rng.choice([-1, 1], (5, 6))
     for _ in range(4):
-        for i, j in zip(*np.divmod(rng.permutation(30), 6)):
-            cost = 2 * s[i, j] * (s[i - 1, j] + s[(i + 1) % 5, j] + s[i, j - 1] + s[i, (j + 1) % 6])
-            if cost <= 0 or rng.random() < math.exp(-cost / 2.5):
+        for i, j in sorted(np.ndindex(s.shape), key=lambda place: sum(place) % 2):
+            cost = 2 * s[i, j] * (s[i - 1, j] + s[(i + 1) % rows, j] + s[i, j - 1] + s[i, (j + 1) % columns])
+            if cost <= 0 or dice[i, j].rng.random() < math.exp(-cost / 2.5):
                 s[i, j] *= -1
     assert np.array_equal(model.sites.spin, s)
     assert model.sites.energy().sum() == -(s * (np.roll(s, 1, 0) + np.roll(s, 1, 1))).sum()
@@ -90,3 +93,13 @@ def test_a_certain_infection_travels_one_contact_a_day(engine):
     distances = nx.single_source_shortest_path_length(graph, "Cosette")
     assert days == {"Hermit": [], **{node: [distance] for node, distance in distances.items()}}
     assert Health.INFECTED not in history[-1]
+
+
+def test_a_neural_field_follows_amaris_equation(engine):
+    kernel = mexican_hat(radius=3)
+    field = Field((8, 20), kernel, rng=0)
+    u = field.columns.potential.copy()
+    field.run(3, threshold=0.5)
+    for _ in range(3):
+        u += 0.2 * (scipy.ndimage.correlate(1 / (1 + np.exp(0.5 - u)), kernel, mode="wrap") - u)
+    assert_allclose(field.columns.potential, u, atol=1e-13)

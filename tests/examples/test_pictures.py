@@ -27,6 +27,8 @@ def folder(tmp_path, monkeypatch):
         ("encoder", r"fell from 1\.3\d+ to 0\.[01]\d+"),
         ("perceptron", "The clouds are separated"),
         ("ising", r"T = 1.5: energy per site -1\.[89].*T = 3.5: energy per site -0\.[67]"),
+        ("magnetisation", r"T = 1.5: 0\.98\d, and 0.986.*T = 2.0: 0\.91\d, and 0.911.*T = 3.0: 0\.0[2-6]"),
+        ("neural_field", r"waves of 1[12]\.\d.*every 1[12]\.\d.*every 1[1-3]\.\d"),
         ("heat", r"hottest 100.0, mean (\S+)\n.*mean \1\n.*mean \1\n"),
         ("mandelbrot", r"19\.\d% of the points"),
         ("epidemic", r"(1[5-9]\d|200) of 200 people"),

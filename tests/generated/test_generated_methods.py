@@ -1,6 +1,7 @@
 """A seeded slice of the campaign that `./run -m tests.generated` runs at length."""
 
 import collections
+import dataclasses
 import itertools
 import os
 
@@ -32,6 +33,26 @@ def test_both_engines_agree_with_the_plain_loop():
     assert totals["calls left undecided"] < 10
     assert totals["order proofs"]
     assert totals["fallbacks"] <= 1, totals
+
+
+@pytest.mark.parametrize(
+    "features, layer, counted",
+    [
+        (["luck", "on", "ok"], {"shape": (300,)}, "methods in lanes"),
+        (
+            ["near", "ilinks", "luck"],
+            {"shape": (6, 70), "relation": "grid4", "selection": "black"},
+            "methods in lanes",
+        ),
+        (["peers", "through"], {"shape": (70, 3), "relation": "replicas"}, "proofs of independent parts"),
+    ],
+    ids=["streams", "a checkerboard", "replicas"],
+)
+def test_they_agree_in_lanes_and_in_parts(features, layer, counted):
+    usual = {"source": None, "selection": "whole", "order": "plain", "seed": 1}
+    suited = (case for case in stream(1, features) if features[0] in case.names and not case.script)
+    totals = checked(dataclasses.replace(case, **usual | layer) for case in itertools.islice(suited, 6))
+    assert totals[counted] >= 2, totals
 
 
 #: For each layout of links: a relation that gives it, and the links that must be used to meet it.

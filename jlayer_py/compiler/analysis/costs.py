@@ -13,7 +13,9 @@ _TOGETHER, _STEPPED, _SCATTERED = range(3)
 #: What is lost because some lanes finish a loop before the others, or because its last block is not full.
 _WAITING, _TAIL = 1.3, 1.5
 #: The operations that SIMD does not have.
-_ONE_BY_ONE = dict.fromkeys(("//", "%", "quotient", "remainder"), 16) | dict.fromkeys(ir.C_FUNCTIONS, 80)
+_ONE_BY_ONE = dict.fromkeys(("//", "%", "quotient", "remainder"), 16) | dict.fromkeys(
+    (*ir.C_FUNCTIONS, "long_division"), 80
+)
 _WEIGHTS = {"/": 16, "sqrt": 24, "philox": 35, **dict.fromkeys(ir.POLYNOMIALS, 30), **_ONE_BY_ONE}
 _WEIGHTS |= dict.fromkeys(("scattered", "strided", "nearby", "shared", "convert"), 0)
 

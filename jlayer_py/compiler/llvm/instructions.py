@@ -131,22 +131,28 @@ class Instructions(abc.ABC):
             return self.put(f"{instruction} {type_name(args[0].type)} {', '.join(map(self.value, args))}")
         if name in ir.INSTRUCTIONS:
             return self._call(f"llvm.{name}.{overloaded(code.type)}", type_name(code.type), *args)
-        if name in ir.C_FUNCTIONS or name in ir.POLYNOMIALS:
-            return self._c_function(code)
+        if name in ir.C_FUNCTIONS or name in ir.POLYNOMIALS or name == "long_division":
+            return self._lane_by_lane(code)
         return self._across(code) if ir.OPERATIONS[name].across else self._special(code)
 
-    def _c_function(self, code: ir.Op) -> str:
-        name, traits = code.name.removesuffix("_near"), "memory(none) willreturn"
+    def _lane_by_lane(self, code: ir.Op) -> str:
+        """A function that takes single numbers."""
         if not isinstance(code.type, ir.Lanes):
-            return self._call(name, "double", *code.args, traits=traits)
-        result = "poison"
+            return self._function(code.name, *map(self.typed, code.args))
+        result, kind = "poison", type_name(code.args[0].type.each)
         for lane in range(code.type.count):
             args = (
-                f"double {self.put(f'extractelement {self.typed(arg)}, i32 {lane}')}" for arg in code.args
+                f"{kind} {self.put(f'extractelement {self.typed(arg)}, i32 {lane}')}" for arg in code.args
             )
-            value = self.call(name, "double", *args, traits=traits)
+            value = self._function(code.name, *args)
             result = self.put(f"insertelement {type_name(code.type)} {result}, double {value}, i32 {lane}")
         return result
+
+    def _function(self, name: str, *args: str) -> str:
+        if name != "long_division":
+            return self.call(name.removesuffix("_near"), "double", *args, traits="memory(none) willreturn")
+        self.declarations[expansions.LONG_DIVISION] = None
+        return self.put(f"call double @long_division({', '.join(args)})")
 
     def _across(self, code: ir.Op) -> str:
         match code.name, code.args, code.type:
@@ -187,9 +193,6 @@ class Instructions(abc.ABC):
                 return self._call("llvm.cttz.i64", "i64", bits, ir.expr(True))
             case "part", [number]:
                 return self.value(number & PARTS - 1)
-            case "long_division", [a, b]:
-                self.declarations[expansions.LONG_DIVISION] = None
-                return self.put(f"call double @long_division({self.typed(a)}, {self.typed(b)})")
             case "select", [*_]:
                 return self.put(f"select {', '.join(map(self.typed, code.args))}")
             case "branch" | "branch_rarely" as name, [test, yes, no]:

@@ -104,7 +104,9 @@ class _Prefetcher:
         """
         procedure, starts = self.procedure, dict[ir.Wiring, Expr]()
         formulas = [self.formulas.for_any_index(code) for code in (self.sweep.unit, *tests)]
-        if any(formula is None for formula in formulas) or (self.sweep.in_order and not (tests or self.sweep.part_size)):
+        if any(formula is None for formula in formulas) or (
+            self.sweep.in_order and not (tests or self.sweep.part_size)
+        ):
             return loop
         unit, *conditions = filter(None, formulas)
         before = procedure.block

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import math
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -142,7 +143,7 @@ def _isinstance(fn: Function, value: Value, classes: Value, /) -> Num:
     )
     if not all(isinstance(cls, type) for cls in wanted):
         raise Unsupported("isinstance() with these arguments")
-    if wanted == (int, np.integer) and fn.scope.in_library:
+    if wanted == (numbers.Integral,) and fn.scope.in_library:
         return const(isinstance(value, Num) and value.kind is not float)
     return const(issubclass(known.class_of(fn, value), wanted))  # type: ignore[arg-type]
 

@@ -7,14 +7,14 @@ back what these iterations have written, and the plain loop runs them, raising w
 import contextlib
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from jlayer_py.compiler import ir
 from jlayer_py.compiler.analysis.costs import Costs
 from jlayer_py.compiler.analysis.divergence import Divergence, runs_alone
 from jlayer_py.compiler.analysis.shape import is_brief
 from jlayer_py.compiler.ir import Expr, op, select
-from jlayer_py.compiler.passes.simd.values import Refusal, Values, is_row, ramp_parts
+from jlayer_py.compiler.passes.simd.stores import Stores
+from jlayer_py.compiler.passes.simd.values import Refusal, ramp_parts
 from jlayer_py.compiler.procedure import Procedure
 
 #: Code that costs no more than this runs even if no lane needs it, since a test would cost as much.
@@ -28,18 +28,6 @@ def register_bits() -> int:
     from jlayer_py.compiler.llvm.target import this_machine
 
     return this_machine().vector_bits
-
-
-@dataclass(frozen=True)
-class _Write:
-    """A store, with a place just before it, and how often the code could give up before the store's loop."""
-
-    store: ir.Store
-    index: Expr
-    mask: Expr
-    place: ir.Draft
-    exits: int
-    in_loop: bool
 
 
 def with_uniform_loops(procedure: Procedure, body: ir.Body, index: ir.Var) -> ir.Body:
@@ -75,7 +63,7 @@ def with_uniform_loops(procedure: Procedure, body: ir.Body, index: ir.Var) -> ir
     return rewritten(body)
 
 
-class Vectoriser(Values):
+class Vectoriser(Stores):
     """Writes `count` iterations from `base` on. Giving up leaves the block `label`, which `undo` follows."""
 
     def __init__(
@@ -90,17 +78,10 @@ class Vectoriser(Values):
         self.plain = with_uniform_loops(procedure, body, index)
         super().__init__(procedure, self.plain, index, count, own)
         self.label, self.costs = label, Costs()
-        #: Whether a store may rewrite the elements of waiting lanes with what they hold.
-        self.blends = True
-        #: The lanes whose stores count.
-        self.fresh: Expr = self.spread(True)
         #: Where to go if no lane is active, and the lanes that wait at the end of each open divergent block.
         self.idle, self.arrived = label, dict[str, ir.Var]()
-        self.writes: list[_Write] = []
-        self.exits, self.exits_before_loop = 0, list[int]()
         self.patience, self.has_divergent_loop = procedure.name("patience"), False
-        #: What must come before the block `label`, and what must start each run of the body.
-        self.setup, self.top = ir.Draft(), ir.Draft([ir.Assign(self.patience, ir.expr(_PATIENCE))])
+        self.top.append(ir.Assign(self.patience, ir.expr(_PATIENCE)))
 
     def write(self) -> None:
         """Write the body, for the lanes that are `active`."""
@@ -116,39 +97,6 @@ class Vectoriser(Values):
 
     def write_alone(self, block: ir.Block) -> None:
         raise NotImplementedError
-
-    def undo(self) -> None:
-        """Put back what a store has overwritten, if the code can give up after it."""
-        procedure = self.procedure
-        # A unit's own elements are kept as they were at the start, however often they are written.
-        own: dict[tuple[Expr, Expr], ir.Store] = {}
-        for write in reversed([write for write in self.writes if write.exits < self.exits]):
-            store, index = write.store, write.index
-            if self.blends and store.pointer in self.own and index.variables == {self.base}:
-                own[store.pointer, index] = store
-                continue
-            if write.in_loop:
-                raise Refusal("it writes a vector or its links inside a loop, and may fail afterwards")
-            old = ir.load(store.pointer, op("masked", index, write.mask), store.alias_class)
-            kept = [self._kept(value, write.place) for value in (old, index, write.mask)]
-            self.top.append(ir.Assign(kept[2], self.spread(False)))
-            self._store(store.but(value=kept[0]), kept[1], False, kept[2])
-        for (pointer, index), store in own.items():
-            old = self._kept(ir.load(pointer, index, store.alias_class), self.top)
-            procedure.add(store.but(index=index, value=old))
-
-    def _kept(self, value: Expr, place: ir.Draft) -> ir.Var:
-        name = self.procedure.name("kept", value.type)
-        self.setup.append(ir.Assign(name, ir.zero(name.type)))
-        place.append(ir.Assign(name, value))
-        return name
-
-    def _store(self, store: ir.Store, index: Expr, blends: bool, mask: Expr) -> None:
-        if blends:
-            value = select(mask, store.value, ir.load(store.pointer, index, store.alias_class))
-            self.procedure.add(store.but(index=index, value=value))
-        else:
-            self.procedure.add(store.but(index=op("masked", index, mask)))
 
     def require_a_lane(self) -> None:
         if not self.certain:
@@ -182,7 +130,7 @@ class Vectoriser(Values):
             case ir.Assign(target, value):
                 self._assign(target, value)
             case ir.Store():
-                self._write(node)
+                self.store(node)
             case ir.Check(bad):
                 self.give_up(self.value(bad))
             case ir.Return():
@@ -228,7 +176,10 @@ class Vectoriser(Values):
             raise Refusal("it chooses between arrays")
         elif target in self.formulas.definitions and target in self.divergence.varying:
             if usual := self.mostly(code):
-                self.shared[target] = procedure.variable("mostly", usual[0]), procedure.variable("differ", usual[1])
+                self.shared[target] = (
+                    procedure.variable("mostly", usual[0]),
+                    procedure.variable("differ", usual[1]),
+                )
             if parts := ramp_parts(value):
                 first, step = procedure.variable(target.name, parts[0]), parts[1]
                 step = step if isinstance(step, ir.Literal) else procedure.variable("step", step)
@@ -238,28 +189,6 @@ class Vectoriser(Values):
         if target in self.divergence.masked:
             value = select(self.active, value, variable)
         procedure.assign(variable, self.spread(value) if isinstance(variable.type, ir.Lanes) else value)
-
-    def _write(self, node: ir.Store) -> None:
-        value = self.procedure.variable("stored", self.spread(self.value(node.value)))
-        store = node.but(pointer=self.value(node.pointer), value=value)
-        index, safe = self.place(node.pointer, node.index)
-        if self.divergence.is_private(node.pointer):
-            self._store(store, index, safe, self.active)
-            return
-        if index.type is ir.INT:
-            raise Refusal("all units write to one place")
-        if getattr(index, "name", "") == "interleaved" and not self.blends:
-            index = self.value(node.index)
-        mask = self.active & self.fresh
-        if not node.fills:
-            exits, in_loop = [*self.exits_before_loop, self.exits][0], bool(self.exits_before_loop)
-            self.writes.append(_Write(store, index, mask, self.procedure.place(), exits, in_loop))
-        if is_row(index) or not safe:
-            self._store(store, index, safe and self.blends, mask)
-            return
-        with self.procedure.if_(op("any_lane", ~mask), rarely=True) as every_lane:
-            self._store(store, index, False, mask)
-        every_lane.append(store.but(index=index))
 
     @contextlib.contextmanager
     def _region(self) -> Iterator[None]:

@@ -205,8 +205,14 @@ class Values:
             value = ir.load(pointer, index if safe else select(self.active, index, 0), code.alias_class)
         else:
             value = ir.load(pointer, op("masked", index, self.active), code.alias_class)
-        if self.certain and not self.divergence.is_private(code.pointer) and (usual := self.mostly(code.index)):
-            return op("branch_rarely", usual[1], value, self.spread(ir.load(pointer, usual[0], code.alias_class)))
+        if (
+            self.certain
+            and not self.divergence.is_private(code.pointer)
+            and (usual := self.mostly(code.index))
+        ):
+            return op(
+                "branch_rarely", usual[1], value, self.spread(ir.load(pointer, usual[0], code.alias_class))
+            )
         return value
 
 

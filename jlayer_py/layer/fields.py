@@ -254,6 +254,17 @@ class RecordLayer(FieldLayer):
             return members[name]
         return super().__getattribute__(name)
 
+    def __getattr__(self, name: str) -> Any:
+        if (
+            self._jl_field.element is STREAMS
+            and (name == "seed" or name in vars(STREAMS.cls))
+            and name[0] != "_"
+        ):
+            raise AttributeError(
+                f"{self._label} is a stream for each unit: draw in a method, and seed it by assigning"
+            )
+        return super().__getattr__(name)
+
     def __setattr__(self, name: str, values: Any) -> None:
         if name not in self._members():
             super().__setattr__(name, values)

@@ -110,6 +110,8 @@ class PerLinkLayer(FieldLayer):
             )
         elif not (is_graph(values) or is_sparse(values) or (wiring.copies and is_sparse_list(values))):
             values = exact_array(values, self._label)
+            if wiring.pairs.mode and values.shape == (wiring.pairs.max_degree,):
+                return np.tile(values, self._jl_span.size)  # a stencil's links mean the same at every unit
             if values.ndim < 2:
                 return values
             if self._is_row_for_each_unit(values.shape):

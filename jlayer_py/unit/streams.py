@@ -4,8 +4,8 @@ Both engines run the methods below. The compiled one writes them out in place, b
 """
 
 import math
+from collections.abc import Sized
 from dataclasses import MISSING, dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,7 @@ class RandomStream:
 
     def uniform(self, low: float = 0.0, high: float = 1.0, size: None = None) -> float:
         """A number between `low` and `high`."""
-        width = float(high) - float(low)
+        width = _number(high) - _number(low)
         if not 0.0 <= width < math.inf:
             raise ValueError(f"uniform() needs finite bounds with low <= high, got {low} and {high}")
         return float(low) + width * self.random(size)
@@ -82,7 +82,7 @@ class RandomStream:
 
     def normal(self, loc: float = 0.0, scale: float = 1.0, size: None = None) -> float:
         """A number from the normal distribution with mean `loc` and standard deviation `scale`."""
-        return float(loc) + _scale(scale) * self.standard_normal(size)
+        return _number(loc) + _scale(scale) * self.standard_normal(size)
 
     def exponential(self, scale: float = 1.0, size: None = None) -> float:
         """A waiting time with mean `scale`."""
@@ -91,7 +91,7 @@ class RandomStream:
     def poisson(self, lam: float = 1.0, size: None = None) -> int:
         """How many events happen, if `lam` are expected."""
         _require_one(size)
-        mean = float(lam)
+        mean = _number(lam)
         if not 0.0 <= mean <= 1e12:
             raise ValueError(f"poisson() needs a lam from 0 to 1e12, got {lam}")
         if mean >= 10.0:
@@ -105,7 +105,7 @@ class RandomStream:
     def binomial(self, n: int, p: float, size: None = None) -> int:
         """How many of `n` trials succeed, if each does with probability `p`."""
         _require_one(size)
-        trials, chance = _whole(n), float(p)
+        trials, chance = _whole(n), _number(p)
         if not (0 <= trials <= 10**12 and 0.0 <= chance <= 1.0):
             raise ValueError(f"binomial() needs an n from 0 to 10**12 and a p from 0 to 1, got {n} and {p}")
         rarer = min(chance, 1.0 - chance)
@@ -115,11 +115,11 @@ class RandomStream:
     def choice(self, a: Any, size: None = None, replace: bool = True, p: Any = None) -> Any:
         """An item of the sequence `a`, or an integer below it. `p` gives each its probability."""
         _require_one(size)
-        count = int(a) if isinstance(a, Integral) else len(a)
+        count = len(a) if isinstance(a, Sized) else _whole(a)
         if count < 1:
             raise ValueError("choice() has no items to choose from")
         place = _up_to(self, count - 1) if p is None else _weighted(self, p, count)
-        return place if isinstance(a, Integral) else a[place]
+        return a[place] if isinstance(a, Sized) else place  # type: ignore[index]
 
 
 def _require_one(size: Any) -> None:
@@ -127,14 +127,20 @@ def _require_one(size: Any) -> None:
         raise TypeError("a RandomStream gives one value at a time; for several, draw in a loop")
 
 
+def _number(value: Any) -> float:
+    if isinstance(value, Sized):
+        raise TypeError("a RandomStream gives one value at a time, so its parameters are single numbers")
+    return float(value)
+
+
 def _whole(value: Any) -> int:
-    if value != int(value):
+    if _number(value) % 1.0 != 0.0:
         raise TypeError(f"this draw needs an integer, got {value}")
     return int(value)
 
 
 def _scale(scale: float) -> float:
-    if not float(scale) >= 0.0:
+    if not _number(scale) >= 0.0:
         raise ValueError(f"a draw's scale cannot be {scale}")
     return float(scale)
 
@@ -195,7 +201,7 @@ def _many_events(stream: Any, mean: float) -> int:
             if margin >= 0.07 and luck <= 0.9277 - 3.6224 / (b - 2.0):
                 return count
             height = luck * (1.1239 + 1.1328 / (b - 3.4)) / (a / (margin * margin) + b)
-            if math.log(height) <= count * math.log(mean) - mean - math.lgamma(count + 1.0):
+            if math.log(height) <= count * math.log(mean) - mean - _log_factorial(count):
                 return count
 
 
@@ -216,7 +222,16 @@ def _many_successes(stream: Any, trials: int, p: float) -> int:
 
 
 def _log_orders(count: int, trials: int) -> float:
-    return math.lgamma(count + 1.0) + math.lgamma(trials - count + 1.0)
+    return _log_factorial(count) + _log_factorial(trials - count)
+
+
+def _log_factorial(count: int) -> float:
+    """Stirling's series for eight more, less those factors. Unlike `math.lgamma`, it runs in lanes."""
+    k = float(count)
+    z, factors = k + 9.0, (k + 1) * (k + 2) * (k + 3) * (k + 4) * (k + 5) * (k + 6) * (k + 7) * (k + 8)
+    small = 1.0 / (z * z)
+    series = (1 / 12 - small * (1 / 360 - small * (1 / 1260 - small / 1680))) / z
+    return (z - 0.5) * math.log(z) - z + series + math.log(math.sqrt(math.tau) / factors)
 
 
 class _Streams(Record):
@@ -242,6 +257,8 @@ class _Streams(Record):
         return {"number": np.add(units, first), "count": count}
 
     def given(self, value: Any, units: Any, label: str) -> Any:
+        if isinstance(value, RandomStream) and np.size(units) > 1:
+            raise ValueError(f"{label}: units with one stream would all draw the same; give them a seed")
         if isinstance(value, RandomStream) or getattr(getattr(value, "dtype", None), "names", None):
             return value
         _require_seed(value, label)

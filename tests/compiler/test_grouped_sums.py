@@ -143,6 +143,19 @@ def test_columns_and_matrices_are_summed_in_the_same_way(monkeypatch, count, wit
     assert (layer.columns(matrix[0]).tolist(), layer[:3].products(matrix).tolist()) == expected
 
 
+def test_a_sum_over_some_of_a_few_links_goes_in_order():
+    @layer_unit
+    class Choosy(Unit):
+        @layer_method
+        def positive(self):
+            return self.input[self.input > 0].sum()
+
+    layer = Layer[Choosy]((4, 80))
+    layer.input.connect(layer.x, neighbors(diagonal=True, wrap=True))
+    layer.x = np.random.default_rng(0).normal(size=layer.shape)
+    assert layer.positive().ravel().tolist() == [by_definition([x for x in u.input if x > 0]) for u in layer]
+
+
 def fingerprint():
     digest = hashlib.sha256()
     for shape, relation in list(WIRINGS.values())[:5]:

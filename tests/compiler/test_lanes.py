@@ -73,6 +73,34 @@ class Unit:
         self.small = total % 100
         return total
 
+    def first_below(self, limit):
+        for i in range(40):
+            if self.n < limit * i:
+                return i
+        raise ValueError
+
+    @layer_method
+    def searches(self):
+        for i in range(self.n + 20):
+            if i * i > self.n:
+                break
+        else:
+            return -1
+        self.many[i % 7] = self.first_below(3)
+        return i
+
+    @layer_method
+    def carries(self):
+        state = self.pair * 1.0
+        for _ in range(10):
+            state = state[::-1] + 0.1 * np.sqrt(abs(state))
+        self.pair = state
+
+    @layer_method
+    def mutates(self):
+        for i in range(self.n % 8):
+            self.many[i] += 100 // (self.n - 40)
+
     @layer_method
     def vectors(self, shift: LayerParam[float]):
         counts = np.zeros(4)
@@ -116,7 +144,8 @@ class Unit:
     @layer_method
     def spins_or_fails(self):
         while self.n == 2:
-            self.x += 1
+            for _ in range(60000):
+                self.x += 1
         self.x = 1 / self.n
 
     @layer_method
@@ -144,7 +173,7 @@ def state(layer):
 
 
 @pytest.mark.parametrize("part", [np.s_[:], np.s_[3:-20], np.s_[::2], np.s_[::-1]], ids=str)
-@pytest.mark.parametrize("method", ["collatz", "jumps", "vectors", "links", "draws"])
+@pytest.mark.parametrize("method", ["collatz", "jumps", "searches", "carries", "vectors", "links", "draws"])
 def test_lanes_give_the_bits_of_the_plain_loop(method, part):
     layer = units(relation=others if part == np.s_[::2] else "ragged")
     twin = copy.deepcopy(layer)
@@ -170,6 +199,18 @@ def test_the_first_unit_to_fail_raises_even_if_a_later_lane_fails_sooner(first):
         twin.fails_in_two_places()
     assert state(layer[: first + 1]) == state(twin[: first + 1])
     assert layer.small.max() == 1
+
+
+def test_what_a_loop_has_written_is_taken_back_before_the_plain_loop_goes_on():
+    layer = units()
+    layer.n[90], layer.many[90, 0] = 41, 2**63 - 1
+    twin = copy.deepcopy(layer)
+    assert "lanes: yes" in explain(layer.mutates)
+    with interpreted():
+        twin[:90].mutates()
+    with pytest.raises(OverflowError, match=r"unit \(90,\)"):
+        layer.mutates()
+    assert state(layer[:91]) == state(twin[:91])
 
 
 def test_a_lane_that_is_masked_off_neither_raises_nor_reads():
@@ -204,7 +245,7 @@ def test_no_lane_reads_past_the_end_of_an_array():
 
 
 def test_an_endless_loop_does_not_keep_an_earlier_unit_from_raising(monkeypatch):
-    monkeypatch.setattr(control, "_PATIENCE", 1000)
+    monkeypatch.setattr(control, "_PATIENCE", 10**7)
     layer = units()
     layer.n = 1
     layer.n[40:42] = 0, 2

@@ -162,6 +162,7 @@ RULES["loop"] = [
     *["for @int in $ints:\n    $Body", "for @float in $floats:\n    $Body"] * 2,
     "for @int in $ints:\n    $Body\nelse:\n    $block",
     "for @int in $ints:\n    t += $Int",
+    "for @int in range({12;$int % 40}):\n    if $Bool:\n        break\nelse:\n    $return\nt = @int",
     "for @int, @float in {enumerate($floats);zip($ints, $floats)}:\n    $Body",
     "@count = $int % 6\nwhile @count > 0{; and $bool}:\n    @count -= 1\n    $body",
     "@count = 0\nwhile True:\n    @count += 1\n    if @count > 3:\n        break\n    $body",

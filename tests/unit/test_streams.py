@@ -1,6 +1,7 @@
 """`RandomStream`: its generator, its distributions, and its life as a field."""
 
 import copy
+import math
 import pickle
 
 import numpy as np
@@ -19,7 +20,7 @@ from jlayer_py import (
     others,
     save,
 )
-from jlayer_py.unit import philox
+from jlayer_py.unit import philox, streams
 
 #: From the known answers that come with Random123, by the authors of Philox: counter, key and result.
 KNOWN = [
@@ -123,6 +124,11 @@ def test_draws_have_their_distribution_across_units_and_along_one_stream(name):
     np.testing.assert_allclose(across[:300], plain, rtol=1e-13, atol=1e-15)
 
 
+def test_the_logarithm_of_a_factorial_is_exact_enough():
+    for count in (0, 1, 5, 30, 10**6, 10**12):
+        assert streams._log_factorial(count) == pytest.approx(math.lgamma(count + 1), rel=1e-14, abs=1e-11)
+
+
 def test_the_statistical_test_can_fail():
     assert p_value(dice(100_000).draw(lambda rng: rng.poisson(10.1)), stats.poisson(10)) < 1e-4
 
@@ -184,7 +190,7 @@ def test_a_unit_can_choose_among_its_links(engine):
 
 
 @pytest.mark.parametrize(
-    "seed", [1.5, "7", True, [1, 2, 3], np.arange(3), np.random.RandomState(0)], ids=repr
+    "seed", [1.5, "7", True, [1, 2, 3], np.arange(3), np.random.RandomState(0)]
 )
 def test_a_seed_of_the_wrong_type_changes_nothing(seed):
     layer = dice(3)
@@ -193,6 +199,10 @@ def test_a_seed_of_the_wrong_type_changes_nothing(seed):
             target.rng = seed
     with pytest.raises(ValueError, match="negative"):
         layer.rng = -1
+    with pytest.raises(ValueError, match="all draw the same"):
+        layer.rng = layer[0].rng
+    with pytest.raises(AttributeError, match="seed it by assigning"):
+        layer.rng.seed(3)
     assert layer.roll().tolist() == dice(3).roll().tolist()
 
 
@@ -208,6 +218,7 @@ def test_a_seed_of_the_wrong_type_changes_nothing(seed):
         (lambda rng: rng.binomial(5, 1.5), ValueError, "p from 0 to 1"),
         (lambda rng: rng.choice(0), ValueError, "no items"),
         (lambda rng: rng.choice(3, p=CHANCES), ValueError, "one probability for each"),
+        (lambda rng: rng.normal(CHANCES), TypeError, "single numbers"),
         (lambda rng: rng.random(3), TypeError, "one value at a time"),
     ],
 )

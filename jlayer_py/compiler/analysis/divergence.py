@@ -44,10 +44,13 @@ class Divergence:
         return code in self.varying if isinstance(code, ir.Var) else any(map(self.varies, code.operands))
 
     def is_private(self, pointer: ir.Expr) -> bool:
-        return isinstance(pointer.type, ir.Pointer) and any(
-            part in self.private if isinstance(part, ir.Var) else getattr(part, "name", "") == "stack"
-            for part in pointer.walk()
-        )
+        if isinstance(pointer, ir.Op) and isinstance(pointer.type, ir.Pointer):
+            return pointer.name == "stack" or any(map(self.is_private, pointer.args))
+        return isinstance(pointer, ir.Var) and pointer in self.private
+
+    def outlives(self, loop: ir.For) -> bool:
+        """Whether the index is read after a jump out of its loop."""
+        return loop.index in self._homes and all(node is not loop for node, _ in self._homes[loop.index])
 
     def _survey(self, body: ir.Body, path: _Path) -> None:
         for node in ir.flatten(body):

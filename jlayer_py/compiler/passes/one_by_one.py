@@ -47,6 +47,9 @@ class UnitVectoriser(Vectoriser):
     def write_alone(self, block: ir.Block) -> None:
         procedure, lane = self.procedure, self.procedure.name("lane")
         fetch, keep, gather = self._handed_over(block, lane)
+        (loop,) = ir.flatten(block.body)
+        length = op("sub_wrapping", loop.reads[1], loop.reads[0])
+        keep.append(ir.Assign(self.patience, op("sub_wrapping", self.patience, op("max", length, 0))))
         body = optimised(procedure, [fetch, block.body])
         with procedure.while_((left := procedure.variable("left", op("lane_bits", self.active))).ne(0)):
             procedure.assign(lane, op("lowest_bit", left))

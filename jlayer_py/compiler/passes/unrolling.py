@@ -4,6 +4,7 @@ import collections
 
 from jlayer_py.compiler import ir
 from jlayer_py.compiler.analysis.ranges import Ranges
+from jlayer_py.compiler.passes import sums
 from jlayer_py.compiler.passes.dead_code import tidied
 from jlayer_py.compiler.passes.drop_checks import Simplifier
 from jlayer_py.compiler.passes.editing import MOST_STATEMENTS, copied, replaced
@@ -54,6 +55,7 @@ class _Unroller(Simplifier):
             super().loop(loop)
             return
         self.copies *= count
+        loop = sums.in_order(loop)  # it has too few terms to be grouped
         rest: ir.Body = ()
         for index in reversed(range(start[0], stop)):
             rest = [ir.Assign(loop.index, ir.expr(index)), self._iteration(loop, index), rest]

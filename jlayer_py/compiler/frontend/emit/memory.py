@@ -1,6 +1,7 @@
 """Loads, checked stores, index checks and temporary memory."""
 
 import functools
+import operator
 
 import numpy as np
 
@@ -146,8 +147,16 @@ def scratch(fn: Function, count: Num, number: Number, hint: str) -> Cells:
     cells = Cells(name, number, frozenset([home]))
     held = (leaf for value in fn.env.values() for leaf in parts_of(value) if isinstance(leaf, Cells))
     busy = dict.fromkeys(leaf.code for leaf in held if home in leaf.homes)
-    if count.hi <= ROOM_WORDS and not busy:
-        fn.assign(name, ir.op("stack", max(count.hi, 1), gives=pointer))
+    if count.hi <= ROOM_WORDS:
+        room = ir.op("stack", max(count.hi, 1), gives=pointer)
+        # With one more room than there are arrays in use, one is free.
+        for _ in busy:
+            room = fn.variable("room", room)
+            taken = functools.reduce(operator.or_, (ir.address(room).eq(ir.address(held)) for held in busy))
+            room = ir.select(
+                taken, fn.variable("room", ir.op("stack", max(count.hi, 1), gives=pointer)), room
+            )
+        fn.assign(name, room)
         return cells
     too_large = compare(fn, ">", count, const(MAX_LENGTH))
     fn.check(too_large, lambda size: MemoryError(f"an array of {size:,} elements is too large"), count)

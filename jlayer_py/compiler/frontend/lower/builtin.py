@@ -4,8 +4,7 @@ import dataclasses
 import functools
 import inspect
 import math
-import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
 from jlayer_py.compiler.frontend.emit import flow, maths, memory, scalars
@@ -143,8 +142,8 @@ def _isinstance(fn: Function, value: Value, classes: Value, /) -> Num:
     )
     if not all(isinstance(cls, type) for cls in wanted):
         raise Unsupported("isinstance() with these arguments")
-    if wanted == (numbers.Integral,) and fn.scope.in_library:
-        return const(isinstance(value, Num) and value.kind is not float)
+    if wanted == (Sized,) and fn.scope.in_library:
+        return const(not isinstance(value, Num))
     return const(issubclass(known.class_of(fn, value), wanted))  # type: ignore[arg-type]
 
 

@@ -13,14 +13,16 @@ from jlayer_py.compiler.analysis.costs import Costs
 from jlayer_py.compiler.analysis.divergence import Divergence, runs_alone
 from jlayer_py.compiler.analysis.shape import is_brief
 from jlayer_py.compiler.ir import Expr, op, select
+from jlayer_py.compiler.passes.editing import copied
 from jlayer_py.compiler.passes.simd.stores import Stores
 from jlayer_py.compiler.passes.simd.values import Refusal, ramp_parts
 from jlayer_py.compiler.procedure import Procedure
 
 #: Code that costs no more than this runs even if no lane needs it, since a test would cost as much.
 _CHEAP = 40
-#: One lane's endless loop must not keep an earlier lane from raising. So many iterations count as endless.
-_PATIENCE = 1 << 26
+#: One lane's endless loop must not keep an earlier lane from raising.
+#: This cost, of a second or so, counts as endless.
+_PATIENCE = 1 << 32
 
 
 def register_bits() -> int:
@@ -37,7 +39,18 @@ def with_uniform_loops(procedure: Procedure, body: ir.Body, index: ir.Var) -> ir
     def change(node: ir.Statement) -> ir.Statement | ir.Body:
         if runs_alone(node):
             return node
-        diverges, node = node in divergence.divergent, node.with_bodies(rewritten)
+        diverges, outlives = (
+            node in divergence.divergent,
+            isinstance(node, ir.For) and divergence.outlives(node),
+        )
+        node, varying_start = (
+            node.with_bodies(rewritten),
+            isinstance(node, ir.For) and divergence.varies(node.start),
+        )
+        if outlives and isinstance(node, ir.Loop):
+            # Each lane must keep the index at which it left.
+            twin = copied(procedure, node, [node.index])
+            node = twin.but(body=[ir.Assign(node.index, twin.index), twin.body])
         if not (diverges and isinstance(node, ir.For | ir.While)):
             return node
         with procedure.into(written := ir.Draft()), procedure.labelled("done") as done:
@@ -46,7 +59,7 @@ def with_uniform_loops(procedure: Procedure, body: ir.Body, index: ir.Var) -> ir
                 return written
             start, stop = procedure.variable("start", node.start), procedure.variable("stop", node.stop)
             body = [ir.If(node.index >= stop, [ir.Leave(done)]), node.body]
-            if not divergence.varies(node.start):
+            if not varying_start:
                 procedure.add(node.but(stop=op("greatest_lane", stop), body=body))
             elif isinstance(node, ir.Loop) and node.is_segmented:
                 raise Refusal("its loops over links start at different places")
@@ -218,6 +231,9 @@ class Vectoriser(Stores):
         arrived = self.arrived.pop(node.label)
         procedure.assign(self.active, self.active | arrived if self._loses_lanes(node) else entered)
 
+    def _wait(self, cost: ir.Operand) -> None:
+        self.procedure.assign(self.patience, op("sub_wrapping", self.patience, cost))
+
     def _loop(self, loop: ir.For | ir.While) -> None:
         procedure, loses = self.procedure, self._loses_lanes(loop)
         written = loop.with_reads(self.value).with_bodies(lambda _: ir.Draft())
@@ -231,12 +247,16 @@ class Vectoriser(Stores):
             written = written.but(usual=())
         self.whole &= not loses
         self.exits_before_loop.append(self.exits)
+        cost = int(self.costs.of(loop.body)) + 1
+        if isinstance(written, ir.For) and not (may_be_endless or self.whole):
+            length = op("max", op("sub_wrapping", written.stop, written.start), 0)
+            self._wait(op("mul_wrapping", length, cost))
         procedure.add(written)
         for name in ("head", "body") if isinstance(loop, ir.Loop) else ("body",):
             with procedure.into(getattr(written, name)):
                 if name == "body" and may_be_endless and not self.whole:
                     self.has_divergent_loop = True
-                    procedure.assign(self.patience, self.patience - 1)
+                    self._wait(cost)
                     self.give_up(self.patience < 0)
                 self.body(getattr(loop, name))
                 self.require_a_lane()

@@ -8,6 +8,9 @@ from jlayer_py.compiler.ir import Expr, op, select
 from jlayer_py.compiler.passes.simd.values import Refusal, Values, is_row
 from jlayer_py.compiler.procedure import Procedure
 
+#: Longer vectors would take too much of the stack.
+_MOST_COPIED = 65
+
 
 @dataclass(frozen=True)
 class _Write:
@@ -79,12 +82,25 @@ class Stores(Values):
                 own[_held(store)] = store
             else:
                 groups.setdefault(store.pointer if store.pointer in in_loops else id(write), []).append(write)
-        for writes in reversed(groups.values()):
-            self._undo_group(writes)
+        for key, writes in reversed(groups.items()):
+            if isinstance(key, ir.Expr) and self.blends and self.own.get(key, _MOST_COPIED) < _MOST_COPIED:
+                self._undo_vectors(key)
+            else:
+                self._undo_group(writes)
         # A unit's own elements are kept as they were at the start, however often they are written.
         for held, store in own.items():
             self.top.append(ir.Assign(old := self._kept(held.type), held))
             self.procedure.add(store.but(value=old))
+
+    def _undo_vectors(self, column: Expr) -> None:
+        """The vectors of neighbours lie end to end, so one copy keeps them all."""
+        assert isinstance(column.type, ir.Pointer)
+        unit_bytes = self.own[column] * column.type.element_bits // 8
+        room = self.procedure.name("kept", column.type)
+        self.setup.append(ir.Assign(room, op("stack", self.own[column] * self.count, gives=column.type)))
+        ends, size = (ir.address(room), ir.address(column) + self.base * unit_bytes), unit_bytes * self.count
+        self.top.append(ir.Evaluate(op("copy_bytes", *ends, size)))
+        self.procedure.evaluate(op("copy_bytes", *ends[::-1], size))
 
     def _undo_group(self, writes: list[_Write]) -> None:
         """One store, or all to an array that a loop writes. Each lane keeps what it overwrites first."""

@@ -134,7 +134,7 @@ class Values:
                 raise Refusal("its temporary arrays are large")
             return op(name, words, gives=code.type)
         if private := [self.divergence.is_private(a) for a in code.args if isinstance(a.type, ir.Pointer)]:
-            if varies or (any(private) and not (all(private) and name == "select")):
+            if varies or (any(private) and not (all(private) and name in ("select", "convert"))):
                 raise Refusal("it chooses between arrays")
         if name == "greatest_lane":
             return op(name, select(self.active, args[0], ir.MIN)) if varies else args[0]

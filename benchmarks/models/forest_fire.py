@@ -1,5 +1,6 @@
 """The forest fire of Drossel and Schwabl, on a grid with eight neighbours."""
 
+import itertools
 from enum import IntEnum
 
 import numpy as np
@@ -92,17 +93,17 @@ def case(side, steps):
 
     tree, fire = start == Ground.TREE, np.pad(start == Ground.FIRE, 1)
     dice, rng = Layer[Dice]((side, side)), np.random.default_rng(1)
-    dice.rng = 1
+    dice.rng, runs = 1, itertools.count()
 
     def check():
         """NumPy is timed with its own generator, so it runs again here on the draws of the plots."""
         tree, fire = start == Ground.TREE, np.pad(start == Ground.FIRE, 1)
-        with_numpy(tree, fire, lambda out: np.copyto(out, dice.roll()), steps)
+        with_numpy(tree, fire, lambda out: np.copyto(out, dice.roll()), steps * next(runs))
         agree(layer.state, tree + 2 * fire[1:-1, 1:-1])
 
     return Case(
         lambda: simulate(together, steps),
-        lambda: with_numpy(tree, fire, rng.random, steps),
+        lambda: with_numpy(tree, fire, rng.random, steps) or next(runs),
         check=check,
         per=steps,
     )

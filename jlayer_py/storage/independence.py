@@ -22,6 +22,10 @@ class Use(NamedTuple):
     roads: tuple[str, ...]
 
 
+#: All that a call writes. A frozenset keeps its hash, and each call looks its proof up by this.
+Uses = frozenset[Use]
+
+
 def _steps(store: Store, order: np.ndarray | None, road: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Pairs of a unit and what it reaches. They come in growing blocks, since most proofs fail at once."""
     layout = store.wiring(road).layout if road else None
@@ -88,7 +92,7 @@ def _extents(layout: Layout) -> tuple[np.ndarray, np.ndarray] | None:
     return low, high
 
 
-def cuts(store: Store, uses: tuple[Use, ...]) -> np.ndarray:
+def cuts(store: Store, uses: Uses) -> np.ndarray:
     """The units before which a layer can be cut, so that no two parts reach one element that is written."""
     allowed: np.ndarray | bool = True
     for use in uses:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jlayer_py.storage import independence
-from jlayer_py.storage.independence import Use
+from jlayer_py.storage.independence import Uses
 from jlayer_py.storage.store import Store
 
 #: A layer remembers so many of its latest selections, if together they hold at most twice its units.
@@ -39,7 +39,7 @@ class Selection:
 
     def __init__(self, size: int, order: np.ndarray | None) -> None:
         self.size, self.order = size, order
-        self.proofs: dict[tuple[Use, ...], Proof] = {}
+        self.proofs: dict[object, Proof] = {}
 
     @functools.cached_property
     def is_dense(self) -> bool:
@@ -58,14 +58,15 @@ class Selection:
         """For each chosen unit, its place in `order`."""
         return np.cumsum(self.chosen) - 1
 
-    def proof(self, store: Store, uses: tuple[Use, ...]) -> Proof:
-        known = self.proofs.get(uses)
+    def proof(self, store: Store, uses: Uses) -> Proof:
+        proofs = store.proofs if self.order is None else self.proofs
+        known = proofs.get(uses)
         # A store makes a new key whenever it is wired again.
         if known is None or known.wired_as is not store.key:
-            known = self.proofs[uses] = self._prove(store, uses)
+            known = proofs[uses] = self._prove(store, uses)
         return known
 
-    def _prove(self, store: Store, uses: tuple[Use, ...]) -> Proof:
+    def _prove(self, store: Store, uses: Uses) -> Proof:
         order = self.order
         if order is not None and len(order) < min(_WORTH_A_PROOF, self.size // 16):
             return Proof(Verdict.ONE_ORDER, store.key)
@@ -73,7 +74,7 @@ class Selection:
             return Proof(Verdict.ANY_ORDER, store.key)
         if order is None:
             cuts = independence.cuts(store, uses)
-        elif (edges := of_layer(store).proof(store, uses).edges) is None:
+        elif (edges := Selection(self.size, None).proof(store, uses).edges) is None:
             return Proof(Verdict.ONE_ORDER, store.key)
         else:
             steps = np.diff(edges[order + 1])
@@ -85,13 +86,8 @@ class Selection:
         return Proof(Verdict.PARTS, store.key, edges, int(sizes[0]) if (sizes == sizes[0]).all() else 0)
 
 
-_whole: weakref.WeakKeyDictionary[Store, Selection] = weakref.WeakKeyDictionary()
 _Picked = tuple[tuple[int, ...], Selection]
 _latest: weakref.WeakKeyDictionary[Store, dict[object, _Picked]] = weakref.WeakKeyDictionary()
-
-
-def of_layer(store: Store) -> Selection:
-    return _whole.get(store) or _whole.setdefault(store, Selection(store.size, None))
 
 
 def remembered(store: Store, key: object, pick: Callable[[], np.ndarray]) -> _Picked:

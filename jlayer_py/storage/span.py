@@ -10,7 +10,7 @@ import numpy as np
 from jlayer_py.labelled import labelled
 from jlayer_py.storage import selections
 from jlayer_py.storage.arithmetic import Live
-from jlayer_py.storage.independence import Use
+from jlayer_py.storage.independence import Uses
 from jlayer_py.storage.memory import writable
 from jlayer_py.storage.selections import Proof, Selection
 from jlayer_py.storage.snapshots import is_basic
@@ -48,13 +48,11 @@ class Span:
     def _axes(self) -> list[np.ndarray]:
         return [np.broadcast_to(axis, self.shape) for axis in np.indices(self.shape, sparse=True)]
 
-    def proof(self, uses: tuple[Use, ...]) -> Proof:
+    def proof(self, uses: Uses) -> Proof:
         return self.facts.proof(self.store, uses)
 
     @functools.cached_property
     def facts(self) -> Selection:
-        if self.order is None:
-            return selections.of_layer(self.store)
         return self.selection or Selection(self.store.size, self.order)
 
     def at(self, key: tuple[Any, ...]) -> "Span":

@@ -16,7 +16,7 @@ from jlayer_py.storage.layouts import Layout
 from jlayer_py.storage.memory import require_memory, writable
 from jlayer_py.unit.spec import Field, Form, UnitSpec
 
-_REBUILT = ("cells", "key", "units", "views", "stamps", "stamp_cells", "spares")
+_REBUILT = ("cells", "key", "units", "views", "stamps", "stamp_cells", "spares", "proofs")
 
 
 class Copies(enum.Enum):
@@ -99,6 +99,8 @@ class Store:
         self.cells: dict[str, Any] = {
             name: column if column.dtype == object else column.data for name, column in self.columns.items()
         }
+        #: What has been proved of the order of the whole layer, as it is wired now.
+        self.proofs: dict[object, Any] = {}
         self.stamp_cells, self.spares = self.stamps.data, _Spares(self.columns)
         for unit in self.units.values():
             forget_views(unit)

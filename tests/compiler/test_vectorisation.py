@@ -15,6 +15,7 @@ from jlayer_py.compiler import plan
 from jlayer_py.compiler.llvm.codegen import optimised
 from jlayer_py.compiler.llvm.target import this_machine
 from tests.compiler.test_polynomials import layer_of
+from tests.compiler.test_rearranged_loops import wired
 
 
 def hopfield():
@@ -35,9 +36,8 @@ CALLS = {
     "a narrow stencil": lambda: explain(Life((30, 30)).at_once.step),
     "a large stencil": lambda: explain(Life((1000, 1000)).at_once.step),
     "a stencil of records": lambda: explain(synchronous_grid(gray_scott, gray_scott.Patch, "mix").react),
-    "a stencil with draws": lambda: explain(
-        synchronous_grid(forest_fire, forest_fire.Plot, "state").step, np.random.default_rng()
-    ),
+    "a stencil with draws": lambda: explain(synchronous_grid(forest_fire, forest_fire.Plot, "state").step),
+    "draws from a generator": lambda: explain(wired(2500).noisy, np.random.default_rng()),
     "a power": lambda: explain(layer_of(np.ones(9)).power),
     "a logarithm": lambda: explain(layer_of(np.ones(9)).apply, math.log),
     "exp under a branch": lambda: explain(Kohonen((30, 30)).map.adapt, np.ones(2), 4.0, 0.2, 0.5),

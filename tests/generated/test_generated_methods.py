@@ -28,11 +28,11 @@ def checked(cases):
 
 
 def test_both_engines_agree_with_the_plain_loop():
-    totals = checked(itertools.islice(stream(0), 20))
+    totals = checked(itertools.islice(stream(0), 40))
     assert totals["calls that ran to the end"] > 2 * totals["calls that raised"] > 0
-    assert totals["calls left undecided"] < 10
+    assert totals["calls left undecided"] < 20
     assert totals["order proofs"]
-    assert totals["fallbacks"] <= 1, totals
+    assert totals["fallbacks"] <= 2, totals
 
 
 @pytest.mark.parametrize(

@@ -380,3 +380,11 @@ def test_load_refuses_another_order_or_mode(tmp_path, other, words):
     layer.near.connect(layer.u, other)
     with pytest.raises(ValueError, match=words):
         load(tmp_path / "image.npz", image=layer)
+
+
+def test_one_row_of_weights_serves_every_unit():
+    layer = Layer[Pixel]((3, 4))
+    layer.near.connect(layer.u, stencil([[1, 0, 1], [0, 1, 0]], "wrap"))
+    layer.weight = [5, 6, 7]
+    layer[1].weight = [1, 2, 3]
+    assert [list(layer[row, 3].weight) for row in range(3)] == [[5, 6, 7], [1, 2, 3], [5, 6, 7]]

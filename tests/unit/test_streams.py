@@ -189,9 +189,7 @@ def test_a_unit_can_choose_among_its_links(engine):
     assert [set(column) for column in picks.T] == [{1, 2}, {0, 2}, {0, 1}]
 
 
-@pytest.mark.parametrize(
-    "seed", [1.5, "7", True, [1, 2, 3], np.arange(3), np.random.RandomState(0)]
-)
+@pytest.mark.parametrize("seed", [1.5, "7", True, [1, 2, 3], np.arange(3), np.random.RandomState(0)])
 def test_a_seed_of_the_wrong_type_changes_nothing(seed):
     layer = dice(3)
     for target in (layer, layer[0]):

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from jlayer_py.errors import Line
-from jlayer_py.storage.independence import OWN, Use
+from jlayer_py.storage.independence import OWN, Use, Uses
 
 #: The owner of the unit that a sweep is running, and of everything stored in it.
 SELF = "self"
@@ -61,7 +61,7 @@ def conflict(accesses: Iterable[Access], distinct: bool) -> str | None:
     return None if distinct else "the selection may list a unit twice"
 
 
-def uses(accesses: Iterable[Access]) -> tuple[Use, ...] | None:
+def uses(accesses: Iterable[Access]) -> Uses | None:
     """How units reach the fields that make a conflict. None if that is not all through their own links."""
     by_home: dict[Home, list[Access]] = {}
     for access in accesses:
@@ -72,7 +72,7 @@ def uses(accesses: Iterable[Access]) -> tuple[Use, ...] | None:
             if any(access.owner is None for access in alike):
                 return None
             found.add(Use(_roads(access for access in alike if access.write), _roads(alike)))
-    return tuple(sorted(found))
+    return frozenset(found)
 
 
 def _roads(accesses: Iterable[Access]) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from jlayer_py.compiler.procedure import Procedure, Sweep
 
 #: Fewer lanes do not repay their compilation, and more do not fit a mask into a word.
 _FEWEST, _MOST = 8, 64
+_CARRYING_REGISTERS = 16
 #: The estimate must promise this share of the time, or less.
 WORTH = 0.8
 #: Going down the columns of a matrix is quick only while all of it is in the cache.
@@ -93,11 +94,14 @@ class _Lanes:
     def _best_count(self) -> int:
         """With several registers for each value, the processor has other work while it waits for a result."""
         found, costly = features(self.body), is_costly(self.body)
-        registers = 8 if "add_regrouped" in found and self.loop.head and not costly else 2
-        registers = max(registers, 4 if costly or "loop" in found else 2)
+        registers = 2
+        if "add_regrouped" in found and self.loop.head and not costly:
+            registers = 8
+        elif costly or "loop" in found:
+            registers = 4 if register_bits() == 512 else 8
         carried = [len(waits_for(node)) for node in ir.walk(self.body) if isinstance(node, ir.For)]
         # What a loop carries should stay in registers.
-        while registers > 1 and registers * max(carried, default=0) > register_bits() // 32:
+        while registers > 1 and registers * max(carried, default=0) > _CARRYING_REGISTERS:
             registers //= 2
         return min(max(self.register * registers, _FEWEST), _MOST)
 

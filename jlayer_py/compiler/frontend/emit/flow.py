@@ -156,7 +156,7 @@ def branch(
             value = arm()
             fn.env[RESULT] = NONE if value is None else value
             paths.append(here(fn))
-    if len(paths) == 2 and not rarely and not any(ir.flatten([body, orelse])):
+    if len(paths) == 2 and not any(ir.flatten([body, orelse])):
         values = [env[RESULT] for _, env in paths]
         if all({**env, RESULT: None} == {**before, RESULT: None} for _, env in paths):
             fn.env = before

@@ -229,8 +229,10 @@ def divide(fn: Function, a: Num, b: Num) -> Num:
     quotient = arithmetic(fn, "/", a, b)
     limits = (("<", const(-EXACT)), (">", const(EXACT)))
     large = either(*(compare(fn, op, side, limit) for side in (a, b) for op, limit in limits))
-    exact = quotient.but(code=ir.op("copysign", ir.op("long_division", a, b), quotient))
-    return flow.branch(fn, large, lambda: exact, lambda: quotient, rarely=True)
+    if large.known is False:
+        return quotient
+    exact = ir.op("copysign", ir.op("long_division", a, b), quotient := fn.let("quotient", quotient))
+    return fn.let("quotient", quotient.but(code=ir.op("branch_rarely", large, exact, quotient)))
 
 
 def power(fn: Function, a: Num, b: Num) -> Num:

@@ -1,6 +1,7 @@
 """The kernel of a layer call: the loop over units, with the method written out as its body."""
 
 import dataclasses
+import functools
 from typing import Any, cast
 
 from jlayer_py.compiler import ir
@@ -14,6 +15,7 @@ from jlayer_py.compiler.frontend.emit.values import MAX_LENGTH, NONE, ZERO, Cell
 from jlayer_py.compiler.frontend.lower import arrays, draws, indexing, results, units
 from jlayer_py.compiler.procedure import Snapshot, Sweep
 from jlayer_py.errors import CompileError
+from jlayer_py.storage.independence import Uses
 from jlayer_py.storage.selections import Verdict
 from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.spec import Method, PerUnit
@@ -65,6 +67,12 @@ def span_variable(fn: Function, layer: LayerRef) -> str | None:
     return fn.found.spans.get(layer.shape[0].origin) if is_outside and layer.shape[0].origin else None
 
 
+@functools.lru_cache(maxsize=1024)
+def _shared(uses: Uses) -> Uses:
+    """One object for equal sets, which a lookup then need not compare."""
+    return uses
+
+
 def _prove_order(fn: Function, sweep: Sweep, layer: LayerRef) -> None:
     sweep.span = span_variable(fn, layer)
     sweep.conflict = sweep.order_matters = effects.conflict(fn.accesses, layer.distinct)
@@ -73,7 +81,9 @@ def _prove_order(fn: Function, sweep: Sweep, layer: LayerRef) -> None:
     )
     if not (sweep.conflict and sweep.span and layer.distinct and (uses := effects.uses(fn.accesses))):
         return
-    proof = fn.guards.fetch(f"{sweep.span}.proof({fn.guards.constant(uses)})")
+    name = fn.guards.constant(_shared(uses))
+    quickly = f"{sweep.store}.proofs.get({name}) or " * (layer.order is None)
+    proof = fn.guards.fetch(f"{quickly}{sweep.span}.proof({name})")
     verdict = fn.guards.same(f"{proof}.verdict")
     if verdict is not Verdict.ONE_ORDER:
         sweep.conflict = None

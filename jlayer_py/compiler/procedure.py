@@ -89,6 +89,8 @@ class Sweep:
     edges: ir.Expr | None = None
     #: The number of units in each of those parts, if they all have the same.
     part_size: ir.Expr | None = None
+    #: The names of the stencils that are read from a copy with margins.
+    with_halo: set[str] = field(default_factory=set)
     #: Whether a unit writes through its links.
     writes_others: bool = False
     #: What `explain` says of lanes, and the number of units that they take at a time.

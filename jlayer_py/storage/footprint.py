@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from jlayer_py.storage.halo import Halo, repays
 from jlayer_py.storage.layouts import Grid, Stencil, Zones, offsets_of
 
 #: A stencil is tabulated if its zones times its links come to no more than this.
@@ -64,6 +65,14 @@ class Footprint(Grid):
         origins = offsets_of(np.array([len(at) for at in self._reachable()]))[:-1] + self._margins
         return np.ascontiguousarray(self.moves + origins[:, None])
 
+    @functools.cached_property
+    def halo(self) -> Halo | None:
+        links = self.moves.shape[1]
+        if self.min_degree < links or not repays(self.zones.shape, self._margins, links):
+            return None
+        places = [self._place(axis, at) for axis, at in enumerate(self._reachable())]
+        return Halo(places, self._margins, self.moves)
+
     def _count_links(self) -> np.ndarray:
         """Sums over one axis at a time, as a table of zones against links is just what must not be made."""
         if self.mode or "constant" not in self.edges or not self.moves.size:
@@ -102,7 +111,7 @@ class Footprint(Grid):
             return self
         units, degrees = self.zones.first_units(), self.degrees
         table = Stencil(self.zones, offsets_of(degrees), self.sources_of(units) - np.repeat(units, degrees))
-        table.mode, table.moves = self.mode, self.moves
+        table.mode, table.moves, table.origin = self.mode, self.moves, self
         if self.has_absent:
             table.is_absent = (self._sources(units) < 0).ravel().astype(np.int64)
         return table

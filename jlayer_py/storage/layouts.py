@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jlayer_py.storage.halo import Halo
 from jlayer_py.storage.memory import require_memory, writable
 
 BLOCK_LINKS = 1 << 18
@@ -234,6 +235,13 @@ class Grid(Layout):
     zones: Zones
     #: If there is a `mode`: a row for each axis, with the steps that each link takes along it.
     moves: np.ndarray
+    #: The same links as steps along the axes, if this is their table.
+    origin: "Grid | None" = None
+
+    @functools.cached_property
+    def halo(self) -> Halo | None:
+        """The margins to give a copy of the sources, if compiled code should read from one."""
+        return None if self.origin is None else self.origin.halo
 
     def _measure_zones(self, degrees: np.ndarray) -> None:
         zones = self.zones
@@ -259,6 +267,10 @@ class Grid(Layout):
 
     def addressing(self) -> tuple[str, Any]:
         return "offsets", min(self.max_degree, UNROLLED_LINKS + 1)
+
+    @abstractmethod
+    def tiled(self, copies: int) -> "Grid":
+        """The same links within each of several grids."""
 
 
 class Stencil(Grid):
@@ -296,6 +308,7 @@ class Stencil(Grid):
     def tiled(self, copies: int) -> "Stencil":
         zones = Zones((copies, *self.zones.shape), (0, *self.zones.low))
         tiled = Stencil(zones, self.zone_ptr, self.offset)
+        tiled.origin = None if self.origin is None else self.origin.tiled(copies)
         if self.mode:
             tiled.mode, tiled.is_absent = self.mode, self.is_absent
             tiled.moves = np.pad(self.moves, ((1, 0), (0, 0)))

@@ -62,6 +62,15 @@ class _Spares(dict[str, np.ndarray]):
 
     def __init__(self, columns: dict[str, np.ndarray]) -> None:
         self.columns = columns
+        self.others: dict[object, np.ndarray] = {}
+
+    def room(self, purpose: object, size: int, dtype: str) -> np.ndarray:
+        """An array that is kept until the same purpose needs a larger one."""
+        found = self.others.get(key := (purpose, dtype))
+        if found is None or found.size < size:
+            require_memory(size * np.dtype(dtype).itemsize, "a copy of a field with margins")
+            found = self.others[key] = np.empty(size, dtype)
+        return found
 
     def __missing__(self, name: str) -> np.ndarray:
         require_memory(self.columns[name].nbytes, f"a copy of {name}")

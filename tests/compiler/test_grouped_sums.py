@@ -171,8 +171,11 @@ def fingerprint():
 
 @pytest.mark.skipif(not this_machine().has_fma, reason="the C library then takes the place of polynomials")
 def test_the_bits_are_those_of_every_other_processor():
-    """The fingerprint was taken with AVX-512, and is the same with AVX2 and on Arm."""
+    assert fingerprint() == "ae4463471de45cfa"
+
+
+def test_the_bits_do_not_depend_on_the_width_of_a_vector():
     code = "from tests.compiler.test_grouped_sums import *; print(fingerprint(), this_machine().vector_bits)"
     narrower, bits = python("-c", code, JLAYER_AVX512=0).split()
     assert int(bits) <= 256
-    assert fingerprint() == narrower == "ae4463471de45cfa"
+    assert fingerprint() == narrower

@@ -71,7 +71,7 @@ RULES = rules(
         ¦ (-$float) ¦ {abs;math.fabs}($float) ¦ {min;max}($float, $float) ¦ float({min;max}($small, $float))
         ¦ ($float if $bool else $float) ¦ ($float {and;or} $float) ¦ float({$int;$bool}) ¦ ($bool * $float)
         ¦ math.sqrt({abs($float);abs($int);abs($float);$float}) ¦ math.fmod($float, {2.0;-0.75;$float})
-        ¦ math.modf($float)[{0;1}] ¦ math.copysign($float, $float or 1.0)
+        ¦ math.modf($float)[{0;1}] ¦ math.copysign($float, max(-9.0, $float) or 1.0)
         ¦ float(np.{abs;sign;floor;ceil;rint;sqrt;square}($float))
         ¦ float(np.{minimum;maximum;divide;heaviside}($float, $float)) ¦ float(np.abs($float) / $float)
         ¦ float(np.{clip($float, -1.0, $float);where($bool, $float, $int)}) ¦ LEVELS[$int % 3]

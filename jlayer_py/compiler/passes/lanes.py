@@ -110,7 +110,8 @@ class _Lanes:
         guards, count, by_rows = self.procedure.guards, self._best_count(), bool(self.loop.head)
         room = f"{self.sweep.store}.shape[-1]" if by_rows else f"{self.sweep.store}.size"
         for wiring in self.procedure.wirings:
-            if by_rows and wiring.addressing == "offsets" and wiring.of_sweep:
+            has_zones = wiring.addressing == "offsets" and wiring.name not in self.sweep.with_halo
+            if by_rows and has_zones and wiring.of_sweep:
                 room = f"{wiring.layout}.zones.inner"
         # Outside a grid, fewer lanes for each smaller layer would take longer to compile than they save.
         fewest, length = _FEWEST if by_rows else count, int(guards.value(room))

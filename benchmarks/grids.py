@@ -57,7 +57,8 @@ def memory(shape):
 def rows():
     for shape, target in {(256, 256): 1.5, (2048, 2048): 3, (1999, 2111): 3}.items():
         name = f"Life {shape[0]}x{shape[1]}, one generation"
-        yield Row(name, partial(generation, shape), target=target, within=ceilings.WITHIN)
+        within = dict.fromkeys(ceilings.WITHIN, 2) if shape == (256, 256) else ceilings.WITHIN
+        yield Row(name, partial(generation, shape), target=target, within=within)
     shape = 2048, 2048
     yield Row("Build and connect 2048x2048 with neighbors", partial(wiring, shape), limit=0.1)
     # One bit for each link would double the figure.

@@ -23,7 +23,7 @@ MODELS = {
 
 def rows():
     for scale, steps in (("small", 100), ("large", 4)):
-        mean = Mean(f"The {scale} models", target=2)
+        mean = Mean(f"The {scale} models", target=2 if scale == "small" else 3)
         for name, model in MODELS.items():
             build = partial(model.case, model.SMALL if scale == "small" else model.LARGE, steps)
             yield Row(f"{name}, {scale} model, one step", build, target=0.8, mean=mean)

@@ -6,6 +6,7 @@ from jlayer_py.compiler.ir import FUEL, op
 from jlayer_py.compiler.passes.editing import BLOCK, LONG_BLOCK
 from jlayer_py.compiler.procedure import Procedure
 from jlayer_py.compiler.runtime.protocol import POLL
+from jlayer_py.storage.sums import SHORTEST
 
 
 def run(procedure: Procedure, body: ir.Body) -> ir.Body:
@@ -44,7 +45,7 @@ def _write(procedure: Procedure, loop: ir.Loop, turn: ir.Expr | None) -> None:
     else:
         body = (*loop.prefetches, *body)
     if not loop.is_segmented and (is_short(loop) or (turn and is_brief(loop))):
-        if is_outer or not is_short(loop):
+        if is_outer or loop.most >= SHORTEST:
             spend(procedure, op("max", stop - start, 0), turn or 0)
         procedure.add(ir.For(loop.index, start, stop, body, loop.hint, line=loop.line))
         return

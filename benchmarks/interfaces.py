@@ -4,6 +4,7 @@ A job takes a size, makes its data and returns the function to time.
 """
 
 import math
+import tracemalloc
 from functools import partial
 
 import networkx as nx
@@ -23,10 +24,12 @@ from jlayer_py import (
     layer_unit,
     neighbors,
     others,
+    randomly,
     replicated,
     same,
     shuffled,
     synchronous,
+    within,
 )
 
 #: Linear growth gives 10 and a square law 100. Time gets twice 10, for data that no longer fits the cache.
@@ -98,6 +101,38 @@ def associate(relation, n):
     return lambda: a.output.associate(b.input, relation)
 
 
+def at_random(links):
+    """Each unit has about 80 links."""
+    return randomly(80 / (links // 80), rng=0), links // 80
+
+
+def by_distance(links):
+    """Each unit has about 30 links."""
+    points = np.random.default_rng(0).random((links // 30, 2))
+    return connect(Layer[Unit](len(points)), within(math.sqrt(30 / math.pi / len(points)), points, period=1))
+
+
+def rewire(links, part, keep):
+    relation, units = at_random(links)
+    connect(layer := Layer[Unit](units), relation)()
+    target = layer[: units // 2] if part else layer
+    return lambda: target.input.connect(layer.x, relation, keep=keep)
+
+
+def memory_of_cells(relation, units):
+    """The peak while associating, and what is still held afterwards."""
+
+    def traced(which):
+        job = associate(relation, units)
+        tracemalloc.start()
+        job()
+        held, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return {"held": held, "peak": peak}[which]
+
+    return Case(partial(traced, "peak"), partial(traced, "held"), measured=True)
+
+
 def replicas(links):
     """Copies of 100 units, each of which has about 10,000 links."""
     layer = Layer[Unit]((links // 10**4, 100))
@@ -159,6 +194,10 @@ JOBS = (
     ),
     ("Connect a union", 10**6, "units", lambda n: connect(grid(n), neighbors(diagonal=True) | same)),
     ("Connect a complement", 10**7, "links", partial(connect_pairs, others & ~neighbors(diagonal=False))),
+    ("Connect randomly, k = 80", 10**7, "links", lambda n: connect(Layer[Unit](n // 80), randomly(k=80))),
+    ("Connect within", 10**6, "links", by_distance),
+    ("Connect a block", 10**6, "links", partial(rewire, part=True, keep=False)),
+    ("Connect and keep", 10**6, "links", partial(rewire, part=False, keep=True)),
     (
         "Connect replicas",
         10**7,
@@ -239,5 +278,9 @@ def rows():
         limit=5e6,
         unit="B",
     )
+    cells, network = "Associate randomly, 100,000 units, 8,000,000 links", at_random(8 * 10**6)
+    yield Row(cells, lambda: Case(associate(*network)), limit=1)
+    memory = partial(memory_of_cells, *network)
+    yield Row(f"{cells}, peak memory", memory, "what is kept", within={"baseline": 2}, unit="B")
     for name, size, counted, job in JOBS:
         yield growth_row(f"{name}, {size:,} {counted}", partial(two_sizes, job, size))

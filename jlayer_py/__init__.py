@@ -6,7 +6,17 @@ from jlayer_py.engine.runner import interpreted, verified
 from jlayer_py.errors import CompileError, InterpretedWarning, NotConnectedError, VerificationError
 from jlayer_py.layer.layer import Layer, nodes
 from jlayer_py.program import explain, layer_program
-from jlayer_py.relation.relation import Relation, full, neighbors, others, replicated, same, stencil
+from jlayer_py.relation.relation import (
+    Relation,
+    full,
+    neighbors,
+    others,
+    randomly,
+    replicated,
+    same,
+    stencil,
+    within,
+)
 from jlayer_py.saving import load, save
 from jlayer_py.storage.span import shuffled, synchronous
 from jlayer_py.storage.units import layer_unit
@@ -45,6 +55,7 @@ __all__ = [
     "neighbors",
     "nodes",
     "others",
+    "randomly",
     "replicated",
     "same",
     "save",
@@ -53,4 +64,5 @@ __all__ = [
     "stencil",
     "synchronous",
     "verified",
+    "within",
 ]

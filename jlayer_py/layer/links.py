@@ -172,22 +172,23 @@ class LinksLayer(PerLinkLayer):
 
     __slots__ = ()
 
-    def connect(self, source: Any, relation: Any) -> None:
+    def connect(self, source: Any, relation: Any, *, keep: bool = False) -> None:
         """Give the unit at x one link for each index y of `source` with `relation(x, y)`.
 
         They are in row-major order of y or, for wrapped neighbours and stencils, of their offsets. `source`
         is a field layer, or a layer if the links are units. Connecting again replaces the links and restarts
-        their `per=` vectors.
+        their `per=` vectors; with `keep`, the pairs that stay keep their values. If either side is a
+        selection, only the links between the two are replaced.
         """
-        connect(self, source, relation)
+        connect(self, source, relation, keep)
 
-    def associate(self, other: "LinksLayer", relation: Any) -> None:
+    def associate(self, other: "LinksLayer", relation: Any, *, keep: bool = False) -> None:
         """Make one new cell for each related pair (x here, y in the layer of `other`), shared by both ends.
 
         Each end lists its cells in the order in which `connect` would list the units at the other end. Both
-        ends' `per=` vectors restart.
+        ends' `per=` vectors restart. `keep` and selections work as in `connect`.
         """
-        associate(self, other, relation)
+        associate(self, other, relation, keep)
 
     @property
     def _column(self) -> str:

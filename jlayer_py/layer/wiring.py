@@ -1,45 +1,54 @@
 """`connect` and `associate`: checking the two ends, and changing the wiring all at once or not at all."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from jlayer_py.layer.build import start_fields
 from jlayer_py.layer.fields import FieldLayer
+from jlayer_py.relation.algebra import Rule
+from jlayer_py.relation.blocks import Block
 from jlayer_py.relation.choose import cell_layouts
 from jlayer_py.relation.pairs import End, Ends
 from jlayer_py.relation.relation import rule_of
+from jlayer_py.storage.layouts import Layout
 from jlayer_py.storage.span import LayerBase, Span
-from jlayer_py.storage.store import Store, Wiring, bytes_each
+from jlayer_py.storage.store import Copies, Store, Wiring, bytes_each
 from jlayer_py.unit.numbers import Number, Record
 from jlayer_py.unit.spec import Field, Form, UnitSpec
 
 
-def connect(links: FieldLayer, source: Any, relation: Any) -> None:
-    field, store = links._jl_field, _whole(links._jl_span, links._label)
+def connect(links: FieldLayer, source: Any, relation: Any, keep: bool) -> None:
+    field, store = links._jl_field, links._jl_span.store
     if not isinstance(source, FieldLayer | LayerBase):
         raise TypeError(
             f"{field.label}: the source must be a field of a layer, such as layer.x, or a layer, "
             f"got {type(source).__name__}"
         )
-    home = _whole(source._jl_span, field.label)
+    home, change = source._jl_span.store, _Change(links._jl_span, source._jl_span, field.label, keep)
     _check_source(field, source)
     rule = rule_of(relation)
     if rule.mode:
         _check_stencil_source(field, source, rule.mode)
-    layout = rule.layout(Ends(_end(store), _end(home), _link_bytes(store, field)))
     path = source._jl_path if isinstance(source, FieldLayer) else None
-    wiring = Wiring(layout, None if home is store else home, path, home.shape, home.labels, None, rule.copies)
+    old = store.wirings.get(field.name) if change.carries else None
+    if old and (store.source(field.name) is not home or (change.is_partial and old.field != path)):
+        raise change.refusal("its links lead to another source")
+    layout, copies = change.layout(rule, old, _link_bytes(store, field))
+    wiring = Wiring(layout, None if home is store else home, path, home.shape, home.labels, None, copies)
     with _all_or_nothing(store):
-        _wire(store, field, wiring)
+        _wire(store, field, wiring, change.block.staying(old.pairs, layout, keep) if old else None)
 
 
-def associate(links: FieldLayer, other: Any, relation: Any) -> None:
-    field, store = links._jl_field, _whole(links._jl_span, links._label)
+def associate(links: FieldLayer, other: Any, relation: Any, keep: bool) -> None:
+    field, store = links._jl_field, links._jl_span.store
     if not isinstance(other, FieldLayer) or other._jl_field.form is not Form.LINKS:
         got = other._label if isinstance(other, FieldLayer) else type(other).__name__
         raise TypeError(f"{field.label}: associate takes another Links field, got {got}")
-    far_field, far = other._jl_field, _whole(other._jl_span, field.label)
+    far_field, far = other._jl_field, other._jl_span.store
     element = field.element
     if not isinstance(element, Number | Record) or element != far_field.element:
         raise TypeError(
@@ -59,17 +68,73 @@ def associate(links: FieldLayer, other: Any, relation: Any) -> None:
             f"{field.label}: associate makes one cell for each pair, but a stencil can repeat a pair. "
             "Use neighbors() instead."
         )
-    pairs = rule.layout(Ends(_end(store), _end(far), link_bytes))
+    change = _Change(links._jl_span, other._jl_span, field.label, keep)
+    old, far_old = (
+        (store.wirings.get(field.name), far.wirings.get(far_field.name)) if change.carries else (None, None)
+    )
+    if (old or far_old) and not (old and far_old and old.peers and old.source is far_old.source):
+        raise change.refusal(f"it is not associated with {far_field.label}, and one of the two has links")
+    pairs, copies = change.layout(rule, old, link_bytes)
     by_x, by_y, transposed = cell_layouts(pairs, store.shape)
     cells = Store(UnitSpec(None, {"cell": cell}, {}), (pairs.total,))
+    staying = far_staying = None
+    if old and far_old and old.source:
+        staying = change.block.staying(old.pairs, pairs, keep)
+        far_staying = change.block.transposed().staying(far_old.pairs, transposed, keep)
+        old_cells = old.layout.indices(0, store.size)[staying[0]]
+        for name, column in cells.columns.items():
+            column[staying[1]] = old.source.columns[name][old_cells]
     with _all_or_nothing(store), _all_or_nothing(far):
-        _wire(store, field, Wiring(by_x, cells, "cell", far.shape, far.labels, pairs, rule.copies))
-        _wire(far, far_field, Wiring(by_y, cells, "cell", store.shape, store.labels, transposed, rule.copies))
+        _wire(store, field, Wiring(by_x, cells, "cell", far.shape, far.labels, pairs, copies), staying)
+        wiring = Wiring(by_y, cells, "cell", store.shape, store.labels, transposed, copies)
+        _wire(far, far_field, wiring, far_staying)
 
 
-def _wire(store: Store, field: Field, wiring: Wiring) -> None:
+class _Change:
+    """What one call does to the links between two layers, either of which may be a selection."""
+
+    def __init__(self, x: Span, y: Span, label: str, keep: bool) -> None:
+        if not isinstance(keep, bool | np.bool_):
+            raise TypeError(f"{label}: keep must be True or False, got {keep!r}")
+        if not (x.distinct and y.distinct):
+            raise ValueError(f"{label}: a selection that is wired must not hold a unit twice")
+        self.x, self.y, self.label = x, y, label
+        self.is_partial = x.order is not None or y.order is not None
+        #: Whether values can pass from the old links to the new.
+        self.carries = keep or self.is_partial
+
+    @functools.cached_property
+    def block(self) -> Block:
+        x, y = (End(span.store.shape) for span in (self.x, self.y))
+        return Block(Ends(x, y), self.x.units(), self.y.units())
+
+    def refusal(self, reason: str) -> ValueError:
+        what = "wire a selection" if self.is_partial else "keep values"
+        return ValueError(
+            f"{self.label}: cannot {what}, as {reason}. "
+            "To replace all the links, wire whole layers without keep=."
+        )
+
+    def layout(self, rule: Rule, old: Wiring | None, link_bytes: int) -> tuple[Layout, Copies | None]:
+        """All the pairs after the change, and how they compare between replicas."""
+        if self.carries and (rule.mode or (old and old.pairs.mode)):
+            raise self.refusal("a stencil can repeat a pair")
+        if not self.is_partial:
+            return rule.layout(Ends(_end(self.x), _end(self.y), link_bytes)), rule.copies
+        inner = None
+        if self.x.size and self.y.size:
+            inner = rule.layout(Ends(_end(self.x), _end(self.y), link_bytes))
+        return self.block.merged(old.pairs if old else None, inner), None
+
+
+def _wire(store: Store, field: Field, wiring: Wiring, staying: tuple[np.ndarray, np.ndarray] | None) -> None:
+    """`staying` has the old and the new numbers of the links that keep their values."""
+    before, vectors = store.columns, _vectors(store, field)
     store.connect(field.name, wiring)
-    start_fields(store, _vectors(store, field))
+    start_fields(store, vectors)
+    if staying:
+        for name, _ in (column for vector in vectors for column in vector.columns()):
+            store.columns[name][staying[1]] = before[name][staying[0]]
 
 
 @contextlib.contextmanager
@@ -82,14 +147,11 @@ def _all_or_nothing(store: Store) -> Iterator[None]:
         raise
 
 
-def _whole(span: Span, label: str) -> Store:
-    if span.order is not None:
-        raise TypeError(f"{label}: links join whole layers, not selections; let the relation leave units out")
-    return span.store
-
-
-def _end(store: Store) -> End:
-    return End(store.shape, store.labels)
+def _end(span: Span) -> End:
+    labels = span.store.labels
+    if labels is None or span.order is None:
+        return End(span.shape, labels)
+    return End(span.shape, [labels[unit] for unit in span.order.tolist()] if len(span.shape) == 1 else None)
 
 
 def _vectors(store: Store, links: Field) -> list[Field]:

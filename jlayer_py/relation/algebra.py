@@ -1,14 +1,15 @@
 """The rule behind every relation, and the ways to combine rules."""
 
+import dataclasses
 import itertools
 
 import numpy as np
 
-from jlayer_py.relation.choose import layout_of_pairs
+from jlayer_py.relation.choose import by_source, layout_of_listing, layout_of_pairs
 from jlayer_py.relation.offsets import layout_of_offsets
 from jlayer_py.relation.order import Wrap, ordered
 from jlayer_py.relation.pairs import Ends, Pairs
-from jlayer_py.storage.layouts import UNROLLED_LINKS, Layout
+from jlayer_py.storage.layouts import UNROLLED_LINKS, Csr, Layout
 from jlayer_py.storage.store import Copies
 
 
@@ -54,6 +55,39 @@ class Rule:
                 return layout
         pairs = self.within(Pairs.whole_rows(np.arange(ends.x.size), sources), ends)
         return ordered(layout_of_pairs(pairs, ends), shape, wrap)
+
+
+class Listing(Rule):
+    """A rule that lists all its pairs, whichever of them are asked for."""
+
+    def listing(self, ends: Ends) -> tuple[np.ndarray, np.ndarray]:
+        """Where each unit's sources start, and those sources in ascending order, as in a CSR matrix."""
+        raise NotImplementedError
+
+    def within(self, candidates: Pairs, ends: Ends) -> Pairs:
+        ptr, index = self.listing(ends)
+        return candidates & Pairs.listed(np.repeat(np.arange(ends.x.size), np.diff(ptr)), index, ends.y.size)
+
+    def layout(self, ends: Ends) -> Layout:
+        return layout_of_listing(*self.listing(ends), ends)
+
+    def transposed(self) -> Rule:
+        return _Transposed(self)
+
+
+class _Transposed(Listing):
+    def __init__(self, rule: Listing) -> None:
+        self.rule, self.copies = rule, rule.copies
+
+    def listing(self, ends: Ends) -> tuple[np.ndarray, np.ndarray]:
+        ptr, index = self.rule.listing(dataclasses.replace(ends, x=ends.y, y=ends.x))
+        return by_source(Csr(ptr, index, ends.x.size))[:2]
+
+    def transposed(self) -> Rule:
+        return self.rule
+
+    def __repr__(self) -> str:
+        return f"{self.rule!r}.T"
 
 
 class Not(Rule):

@@ -71,6 +71,17 @@ def _as_stencil(layout: Layout, ends: Ends) -> Stencil | None:
     return stencil if alike else None
 
 
+def by_source(layout: Layout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The links sorted by source: where each source's start, and the unit and the number of each link."""
+    from scipy.sparse import csr_array
+
+    kind = np.int32 if max(layout.total, layout.units, layout.sources) < 2**31 else np.int64
+    index = layout.index if isinstance(layout, Csr) else layout.indices(0, layout.units)
+    arrays = np.arange(layout.total, dtype=kind), index.astype(kind, copy=False), layout.ptr.astype(kind)
+    table = csr_array(arrays, (layout.units, layout.sources)).tocsc()
+    return table.indptr, table.indices, table.data
+
+
 def cell_layouts(pairs: Layout, shape: tuple[int, ...]) -> tuple[Layout, Layout, Layout]:
     """For `associate`: each x's cells, each y's cells, and each y's related x. Cells are numbered by x."""
     units, sources, total = pairs.units, pairs.sources, pairs.total
@@ -79,11 +90,9 @@ def cell_layouts(pairs: Layout, shape: tuple[int, ...]) -> tuple[Layout, Layout,
     if total == units * sources and not pairs.wrap:
         every_x = Runs(np.arange(sources + 1), np.zeros(sources, np.int64), np.full(sources, units), units)
         return by_x, Strided(sources, units), every_x
-    require_memory(40 * total, f"{total:,} associated cells")
-    y = pairs.indices(0, units)
-    order = np.argsort(y, kind="stable")
-    ptr = offsets_of(np.bincount(y, minlength=sources))
-    partners = Csr(ptr, pairs.owners(0, units)[order], units)
+    require_memory(24 * total, f"{total:,} associated cells")
+    ptr, x, order = by_source(pairs)
+    partners = Csr(ptr, x, units)
     if pairs.wrap:
         by_offset = link_numbers(partners, shape, pairs.wrap)
         order, partners.index, partners.wrap = order[by_offset], partners.index[by_offset], pairs.wrap

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jlayer_py.relation.algebra import Rule
-from jlayer_py.relation.choose import layout_of_listing
+from jlayer_py.relation.algebra import Listing, Rule
 from jlayer_py.relation.graphs import edge_list, is_graph, names_of
-from jlayer_py.relation.pairs import Ends, Pairs
+from jlayer_py.relation.pairs import Ends
 from jlayer_py.storage.layouts import Layout, Runs, offsets_of
 from jlayer_py.storage.memory import require_memory
 from jlayer_py.tables import aligned, is_table
@@ -57,7 +56,7 @@ def dense_matrix(data: Any, label: str = "the relation") -> np.ndarray:
     return matrix
 
 
-class Listed(Rule):
+class Listed(Listing):
     """The pairs that a graph or a matrix lists."""
 
     def __init__(self, data: Any, swapped: bool = False) -> None:
@@ -71,7 +70,7 @@ class Listed(Rule):
     def transposed(self) -> Rule:
         return Listed(self.data, not self.swapped)
 
-    def _listing(self, ends: Ends) -> tuple[np.ndarray, np.ndarray]:
+    def listing(self, ends: Ends) -> tuple[np.ndarray, np.ndarray]:
         if is_graph(self.data):
             x, y, _ = edge_list(self.data, Ends(ends.y, ends.x) if self.swapped else ends, weighted=False)
             x, y = (y, x) if self.swapped else (x, y)
@@ -87,13 +86,6 @@ class Listed(Rule):
         if is_sparse(matrix):
             return matrix.indptr, matrix.indices.copy()
         return offsets_of(np.count_nonzero(matrix, axis=1)), np.flatnonzero(matrix) % ends.y.size
-
-    def within(self, candidates: Pairs, ends: Ends) -> Pairs:
-        ptr, index = self._listing(ends)
-        return candidates & Pairs.listed(np.repeat(np.arange(ends.x.size), np.diff(ptr)), index, ends.y.size)
-
-    def layout(self, ends: Ends) -> Layout:
-        return layout_of_listing(*self._listing(ends), ends)
 
     def __repr__(self) -> str:
         return f"<{type(self.data).__name__}>" + (".T" if self.swapped else "")

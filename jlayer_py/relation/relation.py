@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.relation.algebra import Both, Not, Rule
+from jlayer_py.relation.chance import Randomly
 from jlayer_py.relation.graphs import is_graph
 from jlayer_py.relation.grid import Full, Neighbors, Same
 from jlayer_py.relation.matrices import Listed, dense_matrix, is_sparse
+from jlayer_py.relation.points import Within
 from jlayer_py.relation.predicate import Predicate
 from jlayer_py.relation.replicas import Replicated
 from jlayer_py.relation.stencils import Stenciled
@@ -152,3 +154,34 @@ same = Relation(Same())
 same.__doc__ = "x == y: each unit reads the source at its own index."
 others = ~same
 others.__doc__ = "x != y: each unit reads every source but the one at its own index."
+
+
+def randomly(p: float | None = None, *, k: int | None = None, among: Any = full, rng: Any = None) -> Relation:
+    """Each pair with probability `p`, or exactly `k` different sources for each unit.
+
+    The same object always gives the same pairs between layers of the same shapes.
+
+    Parameters
+    ----------
+    among
+        The relation whose pairs may be drawn. Pass `others` to keep a unit from reading itself.
+    rng
+        A seed or a `numpy.random.Generator`, which is drawn from once, here.
+    """
+    return Relation(Randomly(p, k, _combinable(among), rng))
+
+
+def within(radius: float, points: Any, source_points: Any = None, *, period: Any = None) -> Relation:
+    """The pairs whose points are at most `radius` apart. The points are read at each `connect`.
+
+    Parameters
+    ----------
+    points
+        An array, field, table or dict with a point for each unit. Coordinates lie along the last axis.
+    source_points
+        The same for the sources. Without it they have the units' points, and no unit reads itself.
+    period
+        The size of a space that wraps round: one number, or one for each coordinate, with `math.inf` for
+        those that do not wrap.
+    """
+    return Relation(Within(radius, points, source_points, period))

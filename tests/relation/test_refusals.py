@@ -112,10 +112,6 @@ def test_a_source_of_the_wrong_kind_is_refused(layer):
         Layer[Mixed](3).peers.connect(layer, full)
     with pytest.raises(TypeError, match="field of a layer.*got ndarray"):
         layer.input.connect(np.zeros(3), full)
-    with pytest.raises(TypeError, match="not selections"):
-        layer.input.connect(layer[1:].value, full)
-    with pytest.raises(TypeError, match="not selections"):
-        layer[1:].input.connect(layer.value, full)
 
 
 def test_associate_needs_two_links_fields_of_one_type(layer):

@@ -12,7 +12,7 @@ from jlayer_py.errors import writes_through_constant, writes_through_links
 from jlayer_py.storage.arithmetic import Live, handed_out
 from jlayer_py.storage.snapshots import is_basic, locked, lost_write
 from jlayer_py.unit.numbers import Number, Record, plain_record, widen
-from jlayer_py.unit.spec import Field, Form
+from jlayer_py.unit.spec import Field, Form, UnitSpec
 
 
 def write_cell(store: Any, column: str, index: int, value: Any, label: str) -> None:
@@ -273,11 +273,54 @@ def numbers_view(
     return (EnumsView if number.enum else NumbersView)(store, field, column, number, where)
 
 
+def linked_column(links: Field, spec: UnitSpec, record: Field | None, name: str) -> tuple[str, Number] | None:
+    """The array that `self.links.name` reads, if the linked units or records have something of that name."""
+    field, column = (record, f"{record.name}.{name}") if record else (spec.fields.get(name), name)
+    if name.startswith("_") or field is None or (record and column not in record.numbers):
+        return None
+    if hasattr(np.ndarray, name) or hasattr(Sequence, name):
+        reason = "vectors have an attribute of that name too"
+    elif (record or field.form is Form.NUMBER) and (number := field.numbers[column]):
+        return column, number
+    else:
+        reason = f"{field.label} is not one number"
+    raise AttributeError(
+        f"{links.label}.{name} is not a vector, as {reason}. "
+        f"Write [other.{name} for other in self.{links.name}]."
+    )
+
+
 class ObjectsView(Sequence[Any]):
     """A unit's links to records or to other units."""
 
-    def __init__(self, label: str, store: Any, field: Field | None, where: np.ndarray) -> None:
-        self._label, self._store, self._field, self._at = label, store, field, where.data
+    def __init__(self, links: Field, store: Any, field: Field | None, where: np.ndarray) -> None:
+        self._links, self._label, self._store = links, links.label, store
+        self._field, self._at = field, where.data
+
+    def _numbers(self, name: str) -> NumbersView:
+        found = None if name[0] == "_" else linked_column(self._links, self._store.spec, self._field, name)
+        if found is None:
+            raise AttributeError(f"{name!r} is not a field of what these links lead to")
+        return numbers_view(self._store, self._links, *found, np.asarray(self._at))
+
+    def __getattr__(self, name: str) -> Any:
+        return self._numbers(name)[:]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            super().__setattr__(name, value)
+            return
+        numbers = self._numbers(name)
+        if self._field and self._field.element.cls.__dataclass_params__.frozen:
+            raise dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}")
+        numbers[:] = value
+
+    def _unless_a_field(self, name: str) -> Any:
+        linked_column(self._links, self._store.spec, self._field, name)
+        return getattr(super(), name)
+
+    count = property(lambda self: self._unless_a_field("count"))
+    index = property(lambda self: self._unless_a_field("index"))
 
     def _get(self, index: int) -> Any:
         return view_of(self._store, self._field, index) if self._field else self._store.unit(index)
@@ -322,11 +365,11 @@ def links_view(store: Any, field: Field, index: int) -> Any:
     wiring, source = store.wiring(field.name), store.source(field.name)
     where = wiring.layout.indices(index, index + 1)
     if wiring.field is None:
-        return ObjectsView(field.label, source, None, where)
+        return ObjectsView(field, source, None, where)
     name, _, member = wiring.field.partition(".")
     target = source.spec.fields[name]
     if target.form is Form.RECORD and not member:
-        return ObjectsView(field.label, source, target, where)
+        return ObjectsView(field, source, target, where)
     linked = source, field, wiring.field, target.numbers[wiring.field], where
     absent = wiring.layout.absent(index, index + 1)
     view = numbers_view(*linked) if absent is None else PaddedView(*linked, absent)

@@ -33,8 +33,8 @@ LEAVES = rules(
     mood="Mood.LOW ¦ Mood.CALM ¦ Mood.HIGH ¦ Mood.WILD",
     ivec="self.v",
     fvec="self.u",
-    ilinks="self.near ¦ self.near ¦ self.w ¦ self.out",
-    flinks="self.wave ¦ self.wave ¦ self.g",
+    ilinks="self.near ¦ self.near ¦ self.w ¦ self.out ¦ self.peers.a ¦ self.sigs.val",
+    flinks="self.wave ¦ self.wave ¦ self.g ¦ self.peers.x ¦ self.sigs.level",
     unit="self",
     signal="self.sig ¦ Signal($small, $real)",
     statement="$store",
@@ -118,6 +118,7 @@ RULES = rules(
         ¦ self.a = sum(@unit.a for @unit in self.peers) % 9
         ¦ self.sig.val = sum(@signal.val for @signal in self.sigs) % 9
         ¦ self.near = $ilinks % 50 # through ¦ self.wave {=;+=} $flinks # through
+        ¦ self.peers.a {=;+=} $ilinks % 50 # through ¦ self.sigs.level {=;+=} $flinks # through
         ¦ $unit.{a = $fitting;x += $float} # through""",
     fitting="$int % {100;7;128} ¦ max(0, min($int, 127)) ¦ $int & 63 ¦ {$int;$int;$int;$bool;$float // 1}",
     result="""$int ¦ $int ¦ $float ¦ $bool ¦ ($int, $int) ¦ ($float, $float, $float) ¦ $signal

@@ -144,17 +144,28 @@ class Stream(Record):
         return scale * -math.log(self.random())
 
 
-class LinkedRecords:
-    """Links follow the field, whichever record it holds."""
+class Linked:
+    """Links to units, or to their `record` field, whichever record that holds."""
 
-    def __init__(self, units):
-        self.units = units
+    def __init__(self, units, record, watch, type_of):
+        vars(self).update(units=units, record=record, watch=watch, type_of=type_of)
 
     def __len__(self):
         return len(self.units)
 
     def __getitem__(self, index):
-        return self.units[index].slots["sig"]
+        return self.units[index].slots[self.record] if self.record else self.units[index]
+
+    def _cells(self, name):
+        return Cells(
+            self.watch, [(one.cells if self.record else one.slots)[name] for one in self], self.type_of(name)
+        )
+
+    def __getattr__(self, name):
+        return self._cells(name)[:]
+
+    def __setattr__(self, name, value):
+        self._cells(name)[:] = value.copy() if isinstance(value, Cells) else value
 
 
 def _field(name, mood):
@@ -236,7 +247,9 @@ class Units:
                     links = Cells(
                         self.watch, [source.slots[field] for source in links], self.case.type_of(field)
                     )
-                unit.slots[name] = LinkedRecords(links) if field == "sig" else links
+                else:
+                    links = Linked(links, "sig" if field == "sig" else None, self.watch, self.case.type_of)
+                unit.slots[name] = links
 
     def _associate(self, layer, senders, receivers, rows):
         for unit in receivers:

@@ -141,6 +141,8 @@ class View(Single):
     row: Callable[[Num], Value] | None = None
     #: If Python may share this memory where we copy it: why neither may be written once it is kept.
     shared: str | None = None
+    #: For links to units or records: the live numbers that they have under a name, given whether to write.
+    member: "Callable[[str, bool], View | None] | None" = None
 
 
 Array = Stored | View

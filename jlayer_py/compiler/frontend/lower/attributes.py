@@ -26,6 +26,7 @@ from jlayer_py.compiler.frontend.emit.objects import (
     Super,
     Table,
     Unit,
+    View,
 )
 from jlayer_py.compiler.frontend.emit.scalars import as_int
 from jlayer_py.compiler.frontend.emit.values import Const, Num, Unsupported, Value
@@ -34,6 +35,7 @@ from jlayer_py.compiler.frontend.lower import (
     dataframes,
     dicts,
     either,
+    indexing,
     known,
     layers,
     lookup,
@@ -98,6 +100,8 @@ def read(fn: Function, value: Value, name: str) -> Value:
             return either.split(fn, lambda layer: read(fn, layer, name), value)
         case Rng():
             return Bound(lookup.method(fn, "rng", name), value)
+    if numbers := units.linked_numbers(value, name):
+        return indexing.read(fn, numbers, indexing.WHOLE)
     if isinstance(value, Array | Num | Either | tuple):
         return lookup.attribute(fn, value, name)
     raise Unsupported(f".{name} of this kind of value")
@@ -177,6 +181,8 @@ def write(fn: Function, target: Value, name: str, value: Value) -> None:
             layers.assign(fn, target, name, value)
         case Choice():
             either.split(fn, lambda layer: layers.assign(fn, layer, name, value), target)
+        case View() if numbers := units.linked_numbers(target, name, writing=True):
+            indexing.write(fn, numbers, indexing.WHOLE, dataframes.beside(fn, numbers, value, whole=True))
         case _:
             raise Unsupported(f"assigning to .{name}, which is not a field of a unit or layer")
 

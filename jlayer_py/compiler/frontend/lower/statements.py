@@ -11,7 +11,14 @@ from jlayer_py.compiler.analysis.liveness import Names, names_read
 from jlayer_py.compiler.frontend.emit import flow, loops, scalars
 from jlayer_py.compiler.frontend.emit.function import Function
 from jlayer_py.compiler.frontend.emit.merging import parts_of
-from jlayer_py.compiler.frontend.emit.objects import OUTERMOST, Array, Comprehension, RecordAt, RecordValue
+from jlayer_py.compiler.frontend.emit.objects import (
+    OUTERMOST,
+    Array,
+    Comprehension,
+    RecordAt,
+    RecordValue,
+    View,
+)
 from jlayer_py.compiler.frontend.emit.values import (
     FALSE,
     NONE,
@@ -193,6 +200,7 @@ def _update(fn: Function, node: ast.AugAssign) -> None:
         _change(fn, op, old, operand, write, is_new)
 
     is_new = isinstance(node.target, ast.Subscript) and isinstance(old, Array) and _is_copy(owner, item)
+    is_new |= isinstance(node.target, ast.Attribute) and isinstance(owner, View) and bool(owner.member)
     if either.among([old, operand]):
         either.split(fn, change, old, operand)
     else:

@@ -1,6 +1,7 @@
 """Reading the fields of a unit, and writing its numbers."""
 
 import dataclasses
+import functools
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from jlayer_py.compiler.frontend.emit.values import MAX_LENGTH, Num, Unsupported
 from jlayer_py.compiler.frontend.lower import arrays, known, stores
 from jlayer_py.compiler.frontend.lower.links import links_of
 from jlayer_py.errors import writes_through_constant, writes_through_links
+from jlayer_py.storage.views import linked_column
 from jlayer_py.unit.numbers import Record
 from jlayer_py.unit.spec import Field, Form
 
@@ -106,31 +108,52 @@ def _links(fn: Function, unit: Unit, field: Field) -> View:
         return Unit(source, fn.let("source", links.source_index(fn, unit, index[0])), owner, past)
 
     view = View((links.length(fn, unit),), None, linked, role="live", label=field.label, numpy=False)
-    if path is None:
-        return view
-    target = source.spec.fields[path.partition(".")[0]]
-    if target.form is Form.RECORD and path == target.name:
+
+    def numbers(path: str) -> View:
+        cells = stores.column(fn, source, path, past)
+
+        def put(index: arrays.Index, value: Value) -> None:
+            if links.has_absent and not past:
+                fn.fail(writes_through_constant(field.label))
+            write_column(fn, linked(index), path, value, field.label)
+
+        # If two links can share a source, writing through one changes what another has yet to read.
+        way = None if links.may_repeat else (links, unit.index.code)
         return dataclasses.replace(
             view,
-            get=lambda index: RecordAt(linked(index), target),
-            put=lambda index, value: fn.write_attribute(linked(index), target.name, value),
+            sample=stored(cells.number),
+            get=lambda index: links.or_zero(fn, unit, index[0], read_column(fn, linked(index), path)),
+            put=put,
+            reads=frozenset((home, way) for home in cells.homes),
         )
-    cells = stores.column(fn, source, path, past)
 
-    def put(index: arrays.Index, value: Value) -> None:
-        if links.has_absent and not past:
-            fn.fail(writes_through_constant(field.label))
-        write_column(fn, linked(index), path, value, field.label)
+    def member(record: Field | None, name: str, writing: bool) -> View | None:
+        try:
+            found = linked_column(field, source.spec, record, name)
+        except AttributeError as error:
+            fn.fail(error)
+        if found and writing and record and record.element.cls.__dataclass_params__.frozen:
+            fn.fail(dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}"))
+        return numbers(found[0]) if found else None
 
-    # If two links can share a source, writing through one changes what another has yet to read.
-    way = None if links.may_repeat else (links, unit.index.code)
+    if path is None:
+        return dataclasses.replace(view, member=functools.partial(member, None))
+    target = source.spec.fields[path.partition(".")[0]]
+    if target.form is not Form.RECORD or path != target.name:
+        return numbers(path)
     return dataclasses.replace(
         view,
-        sample=stored(cells.number),
-        get=lambda index: links.or_zero(fn, unit, index[0], read_column(fn, linked(index), path)),
-        put=put,
-        reads=frozenset((home, way) for home in cells.homes),
+        get=lambda index: RecordAt(linked(index), target),
+        put=lambda index, value: fn.write_attribute(linked(index), target.name, value),
+        member=functools.partial(member, target),
     )
+
+
+def linked_numbers(value: Value, name: str, writing: bool = False) -> View | None:
+    """The live numbers behind `self.links.name`, if `value` is such links."""
+    if isinstance(value, View) and value.role == "live" and value.member:
+        return value.member(name, writing)
+    return None
 
 
 def unit_index(fn: Function, layer: LayerRef, position: Num) -> Num:

@@ -45,10 +45,7 @@ class Predicate(Rule):
         try:
             signature.bind((0,), (0,))
         except TypeError:
-            hint = ". Call it, as in neighbors(diagonal=True)" if "diagonal" in signature.parameters else ""
-            raise TypeError(
-                f"a relation takes two indices (x, y), but {self!r} takes {signature}{hint}"
-            ) from None
+            raise TypeError(f"a relation takes two indices (x, y), but {self!r} takes {signature}") from None
 
     def transposed(self) -> Rule:
         return Predicate(self.contains, not self.swapped)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,9 @@ def rule_of(relation: Any) -> Rule:
         return relation._rule
     if isinstance(relation, list | tuple) or (hasattr(relation, "__array__") and not callable(relation)):
         return Listed(dense_matrix(relation))
+    if isinstance(relation, FunctionType) and relation in _EXAMPLES:
+        name = relation.__name__
+        raise TypeError(f"{name} makes a relation. Call it, as in {name}({_EXAMPLES[relation]})")
     if callable(relation) and not isinstance(relation, type):
         return Predicate(relation)
     raise TypeError(
@@ -185,3 +189,13 @@ def within(radius: float, points: Any, source_points: Any = None, *, period: Any
         those that do not wrap.
     """
     return Relation(Within(radius, points, source_points, period))
+
+
+#: Arguments for each function that could be mistaken for a predicate.
+_EXAMPLES: dict[object, str] = {
+    neighbors: "diagonal=True",
+    randomly: "0.1",
+    replicated: "others",
+    stencil: 'footprint, "wrap"',
+    within: "radius, points",
+}

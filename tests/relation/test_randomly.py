@@ -85,6 +85,7 @@ def test_memory_follows_the_links_and_not_the_pairs():
 @pytest.mark.parametrize(
     ("make", "error", "message"),
     [
+        (lambda: randomly, TypeError, r"Call it, as in randomly\(0.1\)"),
         (lambda: randomly(), TypeError, "either"),
         (lambda: randomly(0.1, k=2), TypeError, "either"),
         (lambda: randomly(3), ValueError, "from 0 to 1"),

@@ -20,6 +20,7 @@ from jlayer_py.relation.relation import (
 from jlayer_py.saving import load, save
 from jlayer_py.storage.span import shuffled, synchronous
 from jlayer_py.storage.units import layer_unit
+from jlayer_py.storage.views import partners
 from jlayer_py.unit.declare import layer_field, layer_method
 from jlayer_py.unit.streams import RandomStream
 from jlayer_py.unit.types import Float32, Int8, Int16, Int32, LayerParam, Links, UInt8, Vector
@@ -55,6 +56,7 @@ __all__ = [
     "neighbors",
     "nodes",
     "others",
+    "partners",
     "randomly",
     "replicated",
     "same",

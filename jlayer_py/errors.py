@@ -46,6 +46,10 @@ def writes_through_links(label: str) -> ValueError:
     return error
 
 
+def no_partners(label: str) -> TypeError:
+    return TypeError(f"{label}: a stencil can repeat a pair, so it has no partners. Use neighbors() instead.")
+
+
 def writes_through_constant(label: str) -> ValueError:
     return ValueError(
         f'{label} is a stencil with mode "constant", whose links are read-only, as some lead off the grid. '

@@ -6,7 +6,6 @@ import inspect
 import linecache
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -110,7 +109,7 @@ def _specs(store: Store) -> Sequence[UnitSpec]:
     """The unit classes that can be reached through links, whose helpers a method may call."""
     stores = [store]
     for reached in stores:
-        stores += {reached.source(name) for name in reached.wirings}.difference(stores)
+        stores += reached.linked().difference(stores)
     return [reached.spec for reached in stores if reached.spec.cls]
 
 
@@ -122,7 +121,7 @@ def _reading_the_past(store: Store, synchronous: bool) -> Iterator[None]:
         return
     wirings, twins = store.wirings, dict[Store, Store]()
     past = store.past(store, twins)
-    store.rewire({name: replace(w, source=past.source(name)) for name, w in wirings.items()}, store.columns)
+    store.rewire(past.wirings, store.columns)
     try:
         yield
     except ValueError as error:

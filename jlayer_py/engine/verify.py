@@ -35,7 +35,7 @@ class _State:
         values += [part for value in values if isinstance(value, Span) for part in (value.store, value.rng)]
         stores = list(dict.fromkeys(value for value in values if isinstance(value, Store)))
         for store in stores:
-            stores += {store.source(name) for name in store.wirings}.difference(stores)
+            stores += store.linked().difference(stores)
         #: By id: each array, with its store and name if it is a column.
         self.arrays = {id(c): (c, store, name) for store in stores for name, c in store.columns.items()}
         self.stamps = [store.stamps for store in stores]

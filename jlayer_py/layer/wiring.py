@@ -15,6 +15,7 @@ from jlayer_py.relation.choose import cell_layouts
 from jlayer_py.relation.pairs import End, Ends
 from jlayer_py.relation.relation import rule_of
 from jlayer_py.storage.layouts import Layout
+from jlayer_py.storage.memory import cycles
 from jlayer_py.storage.span import LayerBase, Span
 from jlayer_py.storage.store import Copies, Store, Wiring, bytes_each
 from jlayer_py.unit.numbers import Number, Record
@@ -75,6 +76,9 @@ def associate(links: FieldLayer, other: Any, relation: Any, keep: bool) -> None:
     if (old or far_old) and not (old and far_old and old.peers and old.source is far_old.source):
         raise change.refusal(f"it is not associated with {far_field.label}, and one of the two has links")
     pairs, copies = change.layout(rule, old, link_bytes)
+    if far is not store:
+        columns = (*store.columns.values(), *far.columns.values())
+        cycles.note(pairs.total * link_bytes + sum(column.nbytes for column in columns))
     by_x, by_y, transposed = cell_layouts(pairs, store.shape)
     cells = Store(UnitSpec(None, {"cell": cell}, {}), (pairs.total,))
     staying = far_staying = None
@@ -85,8 +89,10 @@ def associate(links: FieldLayer, other: Any, relation: Any, keep: bool) -> None:
         for name, column in cells.columns.items():
             column[staying[1]] = old.source.columns[name][old_cells]
     with _all_or_nothing(store), _all_or_nothing(far):
-        _wire(store, field, Wiring(by_x, cells, "cell", far.shape, far.labels, pairs, copies), staying)
-        wiring = Wiring(by_y, cells, "cell", store.shape, store.labels, transposed, copies)
+        here, there = (None, None) if far is store else (store, far)
+        wiring = Wiring(by_x, cells, "cell", far.shape, far.labels, pairs, copies, there)
+        _wire(store, field, wiring, staying)
+        wiring = Wiring(by_y, cells, "cell", store.shape, store.labels, transposed, copies, here)
         _wire(far, far_field, wiring, far_staying)
 
 

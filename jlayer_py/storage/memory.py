@@ -1,6 +1,7 @@
 """What memory the arrays need: not more than the machine has, and writable."""
 
 import functools
+import gc
 import os
 from typing import Any
 
@@ -28,6 +29,25 @@ def writable(state: dict[str, Any]) -> dict[str, Any]:
         name: np.require(value, requirements=["C", "A", "W"]) if isinstance(value, np.ndarray) else value
         for name, value in state.items()
     }
+
+
+class _Cycles:
+    """Python frees objects that refer to each other only after it has made many more, whatever their size."""
+
+    MOST_BYTES = 1 << 28
+
+    def __init__(self) -> None:
+        self.bytes = 0
+
+    def note(self, size: int) -> None:
+        """Count so many bytes that a cycle will hold, and free the dead cycles if there may be many."""
+        if self.bytes > self.MOST_BYTES and gc.isenabled():
+            gc.collect()
+            self.bytes = 0
+        self.bytes += size
+
+
+cycles = _Cycles()
 
 
 def require_memory(size: float, what: str) -> None:

@@ -32,7 +32,7 @@ class Wiring:
 
     `source` is None for the store's own units, which avoids a reference cycle that would keep a dropped
     layer's arrays alive. `field` is None when the links are whole units. After `associate` the source is
-    a store of cells, and `peers` says which units of the other layer share them.
+    a store of cells, and `peers` says which units of the store `far` share them. That too can be None.
     """
 
     layout: Layout
@@ -42,6 +42,12 @@ class Wiring:
     peer_labels: list[Any] | None
     peers: Layout | None = None
     copies: Copies | None = None
+    far: "Store | None" = None
+
+    @functools.cached_property
+    def to_partners(self) -> "Wiring":
+        """After `associate`: links to the units at the other end."""
+        return Wiring(self.pairs, self.far, None, self.peer_shape, self.peer_labels)
 
     @property
     def pairs(self) -> Layout:
@@ -158,6 +164,14 @@ class Store:
     def source(self, links: str) -> "Store":
         return self.wiring(links).source or self
 
+    def partners(self, links: str) -> "Store":
+        """The store of the units at the other end of some links."""
+        wiring = self.wiring(links)
+        return (wiring.far if wiring.peers else wiring.source) or self
+
+    def linked(self) -> set["Store"]:
+        return {end(links) for links in self.wirings for end in (self.source, self.partners)}
+
     def rewire(self, wirings: dict[str, Wiring], columns: dict[str, np.ndarray]) -> None:
         """Replace the wiring, and with it the arrays."""
         for name in list(self.views):
@@ -184,7 +198,11 @@ class Store:
                 vars(self), units={}, views=collections.defaultdict(dict), read_only=True, present=self
             )
             wirings = {
-                name: replace(wiring, source=self.source(name).past(copied, twins))
+                name: replace(
+                    wiring,
+                    source=self.source(name).past(copied, twins),
+                    far=self.partners(name).past(copied, twins),
+                )
                 for name, wiring in self.wirings.items()
             }
             twin.rewire(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jlayer_py.errors import writes_through_constant, writes_through_links
+from jlayer_py.errors import no_partners, writes_through_constant, writes_through_links
 from jlayer_py.storage.arithmetic import Live, handed_out
 from jlayer_py.storage.snapshots import is_basic, locked, lost_write
 from jlayer_py.unit.numbers import Number, Record, plain_record, widen
@@ -84,6 +84,7 @@ class NumbersView(Live):
         "_column",
         "_high",
         "_jl_home",
+        "_jl_links",
         "_label",
         "_low",
         "_number",
@@ -361,7 +362,30 @@ class ObjectsView(Sequence[Any]):
         return f"{self._label}({len(self)} links)"
 
 
+def partners(links: Any) -> Any:
+    """The units at the other end of a unit's links, in the same order.
+
+    These are the units that hold the linked values or, after `associate`, that share the cells.
+    """
+    if (origin := getattr(links, "_jl_links", None)) is None:
+        raise TypeError(
+            f"partners takes a Links field of one unit, such as self.out, got {type(links).__name__}"
+        )
+    field, layout, far, index = origin
+    if layout.mode:
+        raise no_partners(field.label)
+    view = ObjectsView(field, far, None, layout.indices(index, index + 1))
+    view._jl_links = origin
+    return view
+
+
 def links_view(store: Any, field: Field, index: int) -> Any:
+    view = _linked_values(store, field, index)
+    view._jl_links = field, store.wiring(field.name).pairs, store.partners(field.name), index
+    return view
+
+
+def _linked_values(store: Any, field: Field, index: int) -> Any:
     wiring, source = store.wiring(field.name), store.source(field.name)
     where = wiring.layout.indices(index, index + 1)
     if wiring.field is None:

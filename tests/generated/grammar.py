@@ -34,7 +34,8 @@ LEAVES = rules(
     ivec="self.v",
     fvec="self.u",
     ilinks="self.near ¦ self.near ¦ self.w ¦ self.out ¦ self.peers.a ¦ self.sigs.val",
-    flinks="self.wave ¦ self.wave ¦ self.g ¦ self.peers.x ¦ self.sigs.level",
+    flinks="""self.wave ¦ self.wave ¦ self.g ¦ self.peers.x ¦ self.sigs.level
+        ¦ partners(self.near).y ¦ partners(self.out).x""",
     unit="self",
     signal="self.sig ¦ Signal($small, $real)",
     statement="$store",
@@ -58,6 +59,7 @@ RULES = rules(
         ¦ (self.peers[$int % len(self.peers)].a if len(self.peers) else 0)""",
     loop_int="""sum($Int for @int in $ints{; if $Bool}) ¦ {min;max}(($Int for @int in $ints), default=$int)
         ¦ sum($Bool for @float in $floats) ¦ sum($Int for @unit in self.peers{; if $Bool})
+        ¦ sum($Int for @unit in partners(self.inp)) ¦ sum($Int for @unit in partners(self.near))
         ¦ sum($Int for @signal in self.sigs) ¦ {min;max}($ints) ¦ sum($ints{;, $int})
         ¦ max($ints, key=lambda @int: $Int, default=0) ¦ sum([$Int for @int in $ints]) ¦ """
     + _vectors("""int(np.{sum;sum;max;min;argmin;argmax;count_nonzero}($ivec)) ¦ ($ivec @ $ivec)
@@ -119,6 +121,7 @@ RULES = rules(
         ¦ self.sig.val = sum(@signal.val for @signal in self.sigs) % 9
         ¦ self.near = $ilinks % 50 # through ¦ self.wave {=;+=} $flinks # through
         ¦ self.peers.a {=;+=} $ilinks % 50 # through ¦ self.sigs.level {=;+=} $flinks # through
+        ¦ partners(self.out).a {=;+=} $ilinks % 50 ¦ partners(self.near).x += $float # through
         ¦ $unit.{a = $fitting;x += $float} # through""",
     fitting="$int % {100;7;128} ¦ max(0, min($int, 127)) ¦ $int & 63 ¦ {$int;$int;$int;$bool;$float // 1}",
     result="""$int ¦ $int ¦ $float ¦ $bool ¦ ($int, $int) ¦ ($float, $float, $float) ¦ $signal

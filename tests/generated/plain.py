@@ -57,8 +57,8 @@ class Cell:
 class Cells(Vector):
     """A live vector."""
 
-    def __init__(self, watch, cells, kind):
-        self.watch, self.values, self.kind = watch, cells, kind
+    def __init__(self, watch, cells, kind, far=None):
+        self.watch, self.values, self.kind, self.far = watch, cells, kind, far
 
     def array(self):
         return np.array([cell.value for cell in self.values], float if "loat" in self.kind else np.int64)
@@ -186,7 +186,7 @@ def _field(name, mood):
                 setattr(unit.slots[name], member, number)
         elif isinstance(slot, Cells):
             values = value.copy() if isinstance(value, Cells) else value
-            unit.slots[name] = Cells(slot.watch, slot.values, slot.kind)
+            unit.slots[name] = Cells(slot.watch, slot.values, slot.kind, slot.far)
             slot.values = [cell.twin() for cell in slot.values]
             unit.slots[name][:] = values
         else:
@@ -244,23 +244,28 @@ class Units:
             for unit, row in zip(self.units, self.rows):
                 links = [sources[y] for y in row]
                 if field in _SCALARS:
-                    links = Cells(
-                        self.watch, [source.slots[field] for source in links], self.case.type_of(field)
-                    )
+                    cells = [source.slots[field] for source in links]
+                    links = Cells(self.watch, cells, self.case.type_of(field), self._linked(links))
                 else:
-                    links = Linked(links, "sig" if field == "sig" else None, self.watch, self.case.type_of)
+                    links = self._linked(links, "sig" if field == "sig" else None)
                 unit.slots[name] = links
+
+    def _linked(self, units, record=None):
+        return Linked(units, record, self.watch, self.case.type_of)
 
     def _associate(self, layer, senders, receivers, rows):
         for unit in receivers:
-            unit.slots["inp"] = Cells(self.watch, [], self.case.type_of("out"))
+            unit.slots["inp"] = Cells(self.watch, [], self.case.type_of("out"), self._linked([]))
         for unit, row in zip(senders, rows):
             unit.slots["out"] = self._vector(layer, "out", len(row))
+            unit.slots["out"].far = self._linked([receivers[y] for y in row])
             for cell, y in zip(unit.slots["out"].values, row):
+                receivers[y].slots["inp"].far.units.append(unit)
                 receivers[y].slots["inp"].values.append(cell)
         if self.case.relation in (*inputs.GRIDS, "replicated torus"):
             for y, (unit, row) in enumerate(zip(receivers, rows)):
                 unit.slots["inp"].values = [senders[x].slots["out"].values[rows[x].index(y)] for x in row]
+                unit.slots["inp"].far = self._linked([senders[x] for x in row])
 
     def fill(self, state):
         for key, cells in self.columns.items():
@@ -316,7 +321,7 @@ class Loop:
             **dict.fromkeys(("Int8", "Int16", "Int32", "UInt8", "Float32", "RandomStream")),
             "layer_field": dict, "dataclass": dataclasses.dataclass, "IntEnum": enum.IntEnum, "math": math,
             "np": numpy_for(self.watch), "sum": self.watch.sum, "_seen": self.watch.seen,
-            "_shift": self.watch.shift, "__name__": __name__,
+            "_shift": self.watch.shift, "__name__": __name__, "partners": lambda links: links.far,
         }  # fmt: skip
         exec(watched(case.text), self.module)
         self.cls = self.module["Unit"]

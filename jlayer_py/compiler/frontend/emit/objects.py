@@ -143,6 +143,8 @@ class View(Single):
     shared: str | None = None
     #: For links to units or records: the live numbers that they have under a name, given whether to write.
     member: "Callable[[str, bool], View | None] | None" = None
+    #: For any links: the units at their other end.
+    partners: "Callable[[], View] | None" = None
 
 
 Array = Stored | View

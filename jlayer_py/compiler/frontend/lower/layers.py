@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import TypeGuard, cast
 
 from jlayer_py.compiler.frontend.emit import memory, scalars
@@ -49,6 +50,7 @@ from jlayer_py.compiler.frontend.lower import (
 from jlayer_py.compiler.frontend.lower.links import links_of
 from jlayer_py.errors import swapped_field_layer
 from jlayer_py.storage.span import shuffled, synchronous
+from jlayer_py.storage.views import partners
 from jlayer_py.unit.annotations import signature_of
 from jlayer_py.unit.numbers import WIDE, Number
 from jlayer_py.unit.spec import Form, Method, PerUnit
@@ -277,7 +279,8 @@ def _shuffled(fn: Function, layer: Value, rng: Value = NONE) -> LayerRef:
     return dataclasses.replace(_layer(layer), rng=rng, identity=None)
 
 
-SELECTORS = {
+SELECTORS: dict[object, Callable[..., Value]] = {
+    partners: units.partners_of,
     shuffled: _shuffled,
     synchronous: lambda fn, layer: dataclasses.replace(_layer(layer), synchronous=True, identity=None),
 }

@@ -1,6 +1,6 @@
 """A unit's links. How their layout finds them is left to the passes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jlayer_py.compiler import ir
 from jlayer_py.compiler.frontend.emit.function import Function
@@ -8,7 +8,7 @@ from jlayer_py.compiler.frontend.emit.loops import UNROLLED
 from jlayer_py.compiler.frontend.emit.objects import SELF, StoreRef, Unit
 from jlayer_py.compiler.frontend.emit.values import MAX_LENGTH, Num, const
 from jlayer_py.compiler.frontend.lower import stores
-from jlayer_py.errors import not_connected
+from jlayer_py.errors import no_partners, not_connected
 from jlayer_py.storage.layouts import UNROLLED_LINKS
 
 
@@ -97,6 +97,21 @@ def links_of(fn: Function, store: StoreRef, name: str) -> Links:
     if guards.value(variable) is None:
         guards.holds(f"{variable} is None")
         fn.fail(not_connected(store.spec.name, name))
+    return _of_wiring(fn, store, name, variable)
+
+
+def to_partners(fn: Function, links: Links) -> Links:
+    """As many links, to the units at the other end."""
+    if links.may_repeat:
+        fn.fail(no_partners(f"{links.store.spec.name}.{links.name}"))
+    if not links.associated:
+        return replace(links, field=None)
+    variable = fn.guards.fetch(f"{links.store.variable}.wirings[{links.name!r}].to_partners")
+    return _of_wiring(fn, links.store, f"{links.name}.partners", variable)
+
+
+def _of_wiring(fn: Function, store: StoreRef, name: str, variable: str) -> Links:
+    guards = fn.guards
     if (store, name) not in fn.found.links:
         *key, own = guards.equal(f"{variable}.key")
         source = store if own else stores.store_ref(fn, f"{variable}.source")

@@ -22,7 +22,7 @@ from jlayer_py.compiler.frontend.emit.objects import (
 from jlayer_py.compiler.frontend.emit.scalars import plain
 from jlayer_py.compiler.frontend.emit.values import MAX_LENGTH, Num, Unsupported, Value, const, stored
 from jlayer_py.compiler.frontend.lower import arrays, known, stores
-from jlayer_py.compiler.frontend.lower.links import links_of
+from jlayer_py.compiler.frontend.lower.links import Links, links_of, to_partners
 from jlayer_py.errors import writes_through_constant, writes_through_links
 from jlayer_py.storage.views import linked_column
 from jlayer_py.unit.numbers import Record
@@ -99,15 +99,28 @@ def is_past(value: Value) -> bool:
 
 def _links(fn: Function, unit: Unit, field: Field) -> View:
     links = links_of(fn, unit.store, field.name)
-    path, source = links.field, links.source
-    past = bool(fn.running and fn.running.layer.synchronous)
     # An associated cell belongs to one unit at each end, so through one field no other unit reaches it.
     owner = (CELLS_OF if links.associated else THROUGH) + field.name if unit.owner == SELF else None
+    return _linked(fn, unit, field, links, links.length(fn, unit), owner)
+
+
+def partners_of(fn: Function, links: Value) -> View:
+    if isinstance(links, View) and links.role == "live" and links.partners:
+        return links.partners()
+    raise Unsupported("partners() of anything but a Links field")
+
+
+def _linked(fn: Function, unit: Unit, field: Field, links: Links, length: Num, owner: str | None) -> View:
+    path, source = links.field, links.source
+    past = bool(fn.running and fn.running.layer.synchronous)
+
+    def far_end() -> View:
+        return _linked(fn, unit, field, to_partners(fn, links), length, None if links.associated else owner)
 
     def linked(index: arrays.Index) -> Unit:
         return Unit(source, fn.let("source", links.source_index(fn, unit, index[0])), owner, past)
 
-    view = View((links.length(fn, unit),), None, linked, role="live", label=field.label, numpy=False)
+    view = View((length,), None, linked, role="live", label=field.label, numpy=False, partners=far_end)
 
     def numbers(path: str) -> View:
         cells = stores.column(fn, source, path, past)

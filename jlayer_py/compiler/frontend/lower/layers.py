@@ -279,7 +279,7 @@ def _shuffled(fn: Function, layer: Value, rng: Value = NONE) -> LayerRef:
     return dataclasses.replace(_layer(layer), rng=rng, identity=None)
 
 
-SELECTORS: dict[object, Callable[..., Value]] = {
+OWN_FUNCTIONS: dict[object, Callable[..., Value]] = {
     partners: units.partners_of,
     shuffled: _shuffled,
     synchronous: lambda fn, layer: dataclasses.replace(_layer(layer), synchronous=True, identity=None),

@@ -90,8 +90,8 @@ def _callee(lower: Helper | Callable[..., Value], name: str) -> Value:
 def callee_for(function: Any, trusted: bool = False) -> Value:
     """What a call of `function` is compiled by. The library's own calls are `trusted`, and skip the table."""
     name = getattr(function, "__name__", type(function).__name__)
-    if callable(function) and function in layers.SELECTORS:
-        return Builtin(layers.SELECTORS[function], name)
+    if callable(function) and function in layers.OWN_FUNCTIONS:
+        return Builtin(layers.OWN_FUNCTIONS[function], name)
     if callable(function) and function in _lowerings():
         lower = _callee(_lowerings()[function], name)
         if trusted:

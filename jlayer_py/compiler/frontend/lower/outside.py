@@ -177,7 +177,7 @@ def _number(fn: Function, variable: str, value: Any, hint: str) -> Num:
 
 
 def _function(fn: Function, variable: str, function: Any) -> Value:
-    if function in layers.SELECTORS:
+    if function in layers.OWN_FUNCTIONS:
         return Const(fn.guards.same(variable))
     if hasattr(function, "_jl_program"):
         if fn.guards.holds(f"{variable}._jl_program.runner.options.compile is False"):

@@ -10,9 +10,9 @@ from jlayer_py.errors import swapped_field_layer
 from jlayer_py.labelled import priority_over_pandas, with_masks
 from jlayer_py.relation.graphs import find
 from jlayer_py.relation.pairs import End
+from jlayer_py.storage.record_views import record_snapshot
 from jlayer_py.storage.snapshots import LabelledSnapshot, Snapshot, is_basic, locked
 from jlayer_py.storage.span import FieldBase, Span, by_label, with_labels
-from jlayer_py.storage.views import record_snapshot
 from jlayer_py.tables import is_table
 from jlayer_py.unit.numbers import Number, Record, exact_array, widen
 from jlayer_py.unit.spec import Field, Form

@@ -10,11 +10,13 @@ import numpy as np
 
 from jlayer_py.errors import NotConnectedError, not_connected, writes_through_links
 from jlayer_py.storage.arithmetic import Exact, as_values
+from jlayer_py.storage.record_views import number_property
 from jlayer_py.storage.store import default_columns, forget_views, own_copy
-from jlayer_py.storage.views import number_property, view_of, write_cell, write_record, write_vector
+from jlayer_py.storage.views import view_of, write_cell, write_record, write_vector
 from jlayer_py.unit.annotations import signature_of
+from jlayer_py.unit.describing import describe
 from jlayer_py.unit.source import keep_sources
-from jlayer_py.unit.spec import Field, Form, UnitSpec, describe
+from jlayer_py.unit.spec import Field, Form, UnitSpec
 
 C = TypeVar("C", bound=type)
 

@@ -30,7 +30,7 @@ from jlayer_py.compiler.frontend.emit.values import (
     stored,
     unknown,
 )
-from jlayer_py.storage.views import out_of_range
+from jlayer_py.storage.number_views import out_of_range
 from jlayer_py.unit.numbers import FLOAT32_LIMIT, Number
 
 #: A temporary array of up to this many 64-bit words lies on the stack.

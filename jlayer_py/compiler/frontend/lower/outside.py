@@ -47,10 +47,10 @@ from jlayer_py.compiler.frontend.lower import (
 from jlayer_py.compiler.frontend.lower.stores import INT64, size_input, store_ref
 from jlayer_py.compiler.guards import ABSENT
 from jlayer_py.storage.arithmetic import Exact, Values
+from jlayer_py.storage.number_views import NumbersView
 from jlayer_py.storage.snapshots import Renewing
 from jlayer_py.storage.span import FieldBase, LayerBase, Span
 from jlayer_py.storage.store import Store
-from jlayer_py.storage.views import NumbersView
 from jlayer_py.tables import is_table
 from jlayer_py.unit.source import ARRAYS
 from jlayer_py.unit.spec import Form

@@ -9,7 +9,7 @@ from jlayer_py.compiler.frontend.emit.function import Function
 from jlayer_py.compiler.frontend.emit.objects import Array, View
 from jlayer_py.compiler.frontend.emit.values import ONE, ZERO, Num, Value
 from jlayer_py.compiler.frontend.lower import arrays
-from jlayer_py.storage.views import wrong_length
+from jlayer_py.storage.number_views import wrong_length
 
 
 def is_one(fn: Function, size: Num) -> bool:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jlayer_py.relation.choose import layout_of_listing
+from jlayer_py.relation.choose import layout_of_listing, listing_of
+from jlayer_py.relation.order import find_links
 from jlayer_py.relation.pairs import Ends
 from jlayer_py.storage.layouts import Layout
 from jlayer_py.storage.memory import require_memory
@@ -40,18 +41,13 @@ class Block:
             x, y = self._listed(old)
             keys = np.concatenate([self._keys(x, y)[self._outside(x, y)], keys])
         keys.sort(kind="stable")
-        ptr = np.searchsorted(keys, np.arange(self.ends.x.size + 1) * self.ends.y.size)
-        return layout_of_listing(ptr, keys % self.ends.y.size, self.ends)
+        return layout_of_listing(*listing_of(keys, self.ends), self.ends)
 
     def staying(self, old: Layout, new: Layout, keep: bool) -> tuple[np.ndarray, np.ndarray]:
         """The old and new numbers of the links outside the block, and with `keep` of any that both have."""
         x, y = self._listed(old)
         links = np.arange(old.total) if keep else np.flatnonzero(self._outside(x, y))
-        wanted, keys = self._keys(x, y)[links], np.append(self._keys(*self._listed(new)), -1)
-        order = np.argsort(keys[:-1], kind="stable") if new.wrap else None
-        places = np.searchsorted(keys[:-1], wanted, sorter=order)
-        places = places if order is None else np.append(order, -1)[places]
-        found = keys[places] == wanted
+        places, found = find_links(self._keys(*self._listed(new)), self._keys(x, y)[links], new.wrap)
         return links[found], places[found]
 
     def transposed(self) -> "Block":

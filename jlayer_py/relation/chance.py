@@ -39,7 +39,8 @@ class Randomly(Listing):
         every = Pairs.whole_rows(np.arange(ends.x.size), ends.y.size)
         row, first, length = self.among.within(every, replace(ends, link_bytes=0)).runs()
         starts, rng = offsets_of(length), np.random.default_rng(self.seed)
-        rows = starts[np.searchsorted(row, np.arange(ends.x.size + 1))]
+        first_runs = np.searchsorted(row, np.arange(ends.x.size + 1))
+        rows = starts[first_runs]
         if self.k is None:
             expected, batches = round(self.p * int(rows[-1])), _by_chance(rng, int(rows[-1]), self.p)
         else:
@@ -53,7 +54,7 @@ class Randomly(Listing):
             taken[low:high] += counts
             drawn += np.repeat(first[low:high] - starts[low:high], counts)
             sources.append(drawn.astype(np.int32 if ends.y.size < 2**31 else np.int64))
-        return offsets_of(taken)[np.searchsorted(row, np.arange(ends.x.size + 1))], np.concatenate(sources)
+        return offsets_of(taken)[first_runs], np.concatenate(sources)
 
     def _require_enough(self, k: int, choices: np.ndarray, ends: Ends) -> None:
         if int(choices[unit := int(choices.argmin())]) < k:

@@ -33,6 +33,11 @@ def layout_of_pairs(pairs: Pairs, ends: Ends) -> Layout:
     return Csr(runs.ptr, ranges(first, length), runs.sources)
 
 
+def listing_of(keys: np.ndarray, ends: Ends) -> tuple[np.ndarray, np.ndarray]:
+    """As in a CSR matrix, the pairs whose ascending keys are `x * ends.y.size + y`."""
+    return np.searchsorted(keys, np.arange(ends.x.size + 1) * ends.y.size), keys % ends.y.size
+
+
 def layout_of_listing(ptr: np.ndarray, index: np.ndarray, ends: Ends) -> Layout:
     """The layout for links listed as in a CSR matrix."""
     csr = Csr(ptr, index, ends.y.size)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.relation.algebra import Listing, Rule
+from jlayer_py.relation.choose import listing_of
 from jlayer_py.relation.graphs import edge_list, is_graph, names_of
+from jlayer_py.relation.order import find_links
 from jlayer_py.relation.pairs import Ends
 from jlayer_py.storage.layouts import Layout, Runs, offsets_of
 from jlayer_py.storage.memory import require_memory
@@ -74,8 +76,7 @@ class Listed(Listing):
         if is_graph(self.data):
             x, y, _ = edge_list(self.data, Ends(ends.y, ends.x) if self.swapped else ends, weighted=False)
             x, y = (y, x) if self.swapped else (x, y)
-            x, y = np.divmod(np.sort(x * ends.y.size + y), ends.y.size)
-            return offsets_of(np.bincount(x, minlength=ends.x.size)), y
+            return listing_of(np.sort(x * ends.y.size + y), ends)
         matrix: Any = self.data.T if self.swapped else self.data
         matrix = dense_matrix(labelled_matrix(matrix, ends, "the relation")) if is_table(matrix) else matrix
         _check_shape(matrix, ends, "the transposed relation" if self.swapped else "the relation")
@@ -147,11 +148,9 @@ def _scattered(x: Any, y: Any, entries: np.ndarray, layout: Layout, ends: Ends, 
     values = np.zeros(layout.total, entries.dtype)
     for start, stop in layout.blocks():
         part = slice(*np.searchsorted(keys, [start * layout.sources, stop * layout.sources]))
-        links = np.append(layout.owners(start, stop) * layout.sources + layout.indices(start, stop), -1)
-        ascending = np.argsort(links[:-1], kind="stable") if layout.wrap else None
-        at = np.searchsorted(links[:-1], keys[part], sorter=ascending)
-        at = at if ascending is None else np.append(ascending, -1)[at]
-        if (stray := np.flatnonzero(links[at] != keys[part])).size:
+        links = layout.owners(start, stop) * layout.sources + layout.indices(start, stop)
+        at, found = find_links(links, keys[part], layout.wrap)
+        if (stray := np.flatnonzero(~found)).size:
             unit, source = divmod(keys[part][stray[0]], layout.sources)
             raise _no_link(unit, source, entries[part][stray[0]], ends, label)
         values[layout.ptr[start] + at] = entries[part]

@@ -35,6 +35,14 @@ def link_numbers(layout: Layout, shape: tuple[int, ...], wrap: Wrap) -> np.ndarr
     return np.concatenate(list(blocks))
 
 
+def find_links(keys: np.ndarray, wanted: np.ndarray, wrap: Wrap) -> tuple[np.ndarray, np.ndarray]:
+    """Where each wanted key lies among those of links in the order of `wrap`, and whether it is there."""
+    ascending = np.argsort(keys, kind="stable") if wrap else None
+    places = np.searchsorted(keys, wanted, sorter=ascending)
+    places = places if ascending is None else np.append(ascending, -1)[places]
+    return places, np.append(keys, -1)[places] == wanted
+
+
 def ordered(layout: Layout, shape: tuple[int, ...], wrap: Wrap) -> Layout:
     """Links that join two layers of this shape and are listed by source, in the order of `wrap`."""
     if not wrap:

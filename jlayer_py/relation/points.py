@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jlayer_py.relation.algebra import Listing
+from jlayer_py.relation.choose import listing_of
 from jlayer_py.relation.graphs import names_of
 from jlayer_py.relation.matrices import dense_matrix
 from jlayer_py.relation.pairs import End, Ends
@@ -57,8 +58,7 @@ class Within(Listing):
             require_memory(count * (_BYTES_PER_PAIR + ends.link_bytes), f"{count:,} links")
         pairs = units.sparse_distance_matrix(sources, reach, output_type="ndarray")
         near = (pairs["v"] <= self.radius) & ((pairs["i"] != pairs["j"]) | (not alone))
-        keys = np.sort((pairs["i"] * ends.y.size + pairs["j"])[near])
-        return np.searchsorted(keys, np.arange(ends.x.size + 1) * ends.y.size), keys % ends.y.size
+        return listing_of(np.sort((pairs["i"] * ends.y.size + pairs["j"])[near]), ends)
 
     def __repr__(self) -> str:
         return f"within({self.radius}, ...)"

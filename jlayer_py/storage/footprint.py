@@ -53,16 +53,19 @@ class Footprint(Grid):
         positions = self.along(axis, at)
         return np.where(positions < 0, OUTSIDE, positions * math.prod(self.zones.shape[axis + 1 :]))
 
+    @functools.cached_property
     def _reachable(self) -> list[np.ndarray]:
-        return [np.arange(-margin, n + margin) for n, margin in zip(self.zones.shape, self._margins)]
+        """For each axis, the place of every position that a link can lead to, margins included."""
+        axes = enumerate(zip(self.zones.shape, self._margins))
+        return [self._place(axis, np.arange(-margin, n + margin)) for axis, (n, margin) in axes]
 
     @functools.cached_property
     def places(self) -> np.ndarray:
-        return np.concatenate([self._place(axis, at) for axis, at in enumerate(self._reachable())])
+        return np.concatenate(self._reachable)
 
     @functools.cached_property
     def lookups(self) -> np.ndarray:
-        origins = offsets_of(np.array([len(at) for at in self._reachable()]))[:-1] + self._margins
+        origins = offsets_of(np.array([len(places) for places in self._reachable]))[:-1] + self._margins
         return np.ascontiguousarray(self.moves + origins[:, None])
 
     @functools.cached_property
@@ -70,8 +73,7 @@ class Footprint(Grid):
         links = self.moves.shape[1]
         if self.min_degree < links or not repays(self.zones.shape, self._margins, links):
             return None
-        places = [self._place(axis, at) for axis, at in enumerate(self._reachable())]
-        return Halo(places, self._margins, self.moves)
+        return Halo(self._reachable, self._margins, self.moves)
 
     def _count_links(self) -> np.ndarray:
         """Sums over one axis at a time, as a table of zones against links is just what must not be made."""
